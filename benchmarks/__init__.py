@@ -1,0 +1,1 @@
+"""Long studies of accuracy, coverage and speed. Run each as `python -m benchmarks.NAME`."""

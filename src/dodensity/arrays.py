@@ -1,0 +1,21 @@
+"""Array types and the few helpers that every layer shares."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Rng = np.random.Generator
+
+CHUNK_ROWS = 2048
+
+
+def chunks(n_rows: int, size: int = CHUNK_ROWS) -> Iterator[slice]:
+    return (slice(start, start + size) for start in range(0, n_rows, size))
+
+
+def effective_size(weights: Array) -> float:
+    """Kish's count of the equally weighted rows that would be as informative."""
+    return float(weights.sum() ** 2 / (weights @ weights))

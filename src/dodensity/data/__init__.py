@@ -1,0 +1,5 @@
+"""From files and frames to checked arrays with roles, and example data."""
+
+from dodensity.data.examples import nhefs
+
+__all__ = ["nhefs"]

@@ -1,0 +1,109 @@
+"""Checks of a single column or argument. Each refusal names the cause and the remedy."""
+
+import re
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from dodensity.arrays import Array
+from dodensity.data.encoding import is_category
+from dodensity.data.frames import folded
+from dodensity.errors import InputError, listing
+
+_ID_NAME = re.compile(r"(^|[\W_])(id|key|index|seqn?|rownames?|unnamed.*)$", re.IGNORECASE)
+
+
+def checked_numbers(column: pd.Series, role: str) -> Array:
+    """Finite floats, with NaN for missing cells."""
+    if column.dtype.kind not in "fiub":
+        cells = column.astype(object)
+        numbers = pd.to_numeric(cells.map(_number_or_text), errors="coerce")
+        for cell in cells[numbers.isna() & cells.notna()]:
+            raise InputError(
+                f"Column {column.name!r} holds {cell!r}, but the {role} must be a number. "
+                "Recode it as a number, or leave the cell empty if the value is missing."
+            )
+        column = numbers.rename(column.name)
+    values = column.to_numpy(float, na_value=np.nan)
+    if np.isinf(values).any():
+        raise InputError(
+            f"Column {column.name!r} holds infinity in {np.isinf(values).sum():,} rows, but the "
+            f"{role} must be finite. Replace it with a number, or leave those cells empty."
+        )
+    return values
+
+
+def _number_or_text(cell: object) -> object:
+    return float(cell) if isinstance(cell, bool | np.bool_) else str(cell)
+
+
+def checked_outcome(column: pd.Series) -> Array:
+    return checked_numbers(column, "outcome")
+
+
+def checked_weights(column: pd.Series) -> Array:
+    """Weights with a mean of 1."""
+    weights = checked_numbers(column, "weight")
+    for fault, rows in (("missing", np.isnan(weights)), ("negative", weights < 0)):
+        if rows.any():
+            raise InputError(
+                f"Column {column.name!r} has {fault} weights in {rows.sum():,} rows. Weights must "
+                "be zero or more: correct those rows, or remove them."
+            )
+    if not weights.any():
+        raise InputError(f"Column {column.name!r} has no weight above zero. Choose another column.")
+    weights = weights / weights.max()
+    return weights / weights.mean()
+
+
+def check_confounder(column: pd.Series) -> None:
+    cells = column.dropna()
+    if is_category(cells):
+        _check_no_stray_text(cells)
+        unique = cells.nunique() > max(20, len(cells) / 2)
+    else:
+        unique = cells.dtype.kind in "fiu" and _is_row_number(cells)
+    if unique:
+        raise InputError(
+            f"Column {column.name!r} has {cells.nunique():,} different values in {len(cells):,} "
+            "rows, so it looks like an identifier. Remove it from the confounders. If it marks "
+            "groups of rows, name it as the cluster; if it is a measurement, store it as decimals."
+        )
+
+
+def _check_no_stray_text(cells: pd.Series) -> None:
+    levels = pd.Series(cells.unique()).astype(str)
+    stray = levels[pd.to_numeric(levels, errors="coerce").isna()]
+    if len(levels) > 20 and 0 < len(stray) <= len(levels) / 10 and cells.dtype != "category":
+        raise InputError(
+            f"Column {cells.name!r} holds numbers, but also {listing(stray, 3)}. Recode that as a "
+            "number, or leave the cell empty if the value is missing."
+        )
+
+
+def _is_row_number(cells: pd.Series) -> bool:
+    values = cells.to_numpy(float)
+    if len(cells) < 20 or (values != np.round(values)).any() or not cells.is_unique:
+        return False
+    named = _ID_NAME.search(re.sub(r"(?<=[a-z])(?=[A-Z])", "_", str(cells.name)))
+    consecutive = np.ptp(values) < 1.2 * len(values)
+    return bool(named or consecutive or (cells.dtype.kind != "f" and cells.is_monotonic_increasing))
+
+
+def check_one_spelling(labels: list[object], name: object) -> None:
+    spellings: dict[str, object] = {}
+    for label in labels:
+        first = spellings.setdefault(folded(label), label)
+        if first is not label:
+            raise InputError(
+                f"Column {name!r} holds both {first!r} and {label!r}. "
+                "If they are one arm, spell them alike; if not, give them distinct names."
+            )
+
+
+def probabilities(p: ArrayLike) -> Array:
+    levels = np.asarray(p, dtype=float)
+    for level in levels[~((levels >= 0) & (levels <= 1))]:
+        raise InputError(f"A quantile level must be from 0 to 1, not {level:g}. The median is 0.5.")
+    return levels

@@ -1,0 +1,130 @@
+"""Columns of any type as numbers, by one rule that is fixed at fit time."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from dodensity.arrays import Array
+from dodensity.errors import InputError, listing
+
+MAX_LEVELS = 1000
+_NUMERIC = {"integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty"}
+_DATES = {"datetime64", "datetime", "date"}
+
+
+@dataclass(frozen=True)
+class Encoder:
+    """Numbers stay, dates become days, and anything else is a category.
+
+    `compact` gives one column per input column, with categories as codes. `expand` turns that
+    into a finite design matrix; it can be much wider, so callers apply it to a chunk at a time.
+    A missing number becomes the median, plus a flag if any was missing at fit time. A missing
+    category is a level of its own, and an unseen one switches no indicator on.
+    """
+
+    names: list[Hashable]
+    levels: dict[int, pd.Index]
+    medians: Array
+    flagged: Array
+
+    @classmethod
+    def of(cls, frame: pd.DataFrame) -> Self:
+        levels = {
+            position: _levels(frame.iloc[:, position])
+            for position, dtype in enumerate(frame.dtypes)
+            if dtype.kind not in "fiub" and is_category(frame.iloc[:, position])
+        }
+        compact = _compact(frame, levels)
+        missing = np.isnan(compact)
+        compact[:, missing.all(0)] = 0
+        flagged = np.flatnonzero(missing.any(0))
+        return cls(list(frame.columns), levels, np.nanmedian(compact, axis=0), flagged)
+
+    def compact(self, frame: pd.DataFrame) -> Array:
+        if list(frame.columns) != self.names:
+            absent = [name for name in self.names if name not in frame.columns]
+            if absent:
+                raise InputError(
+                    f"The columns {listing(absent)} were used in the fit but are absent here. "
+                    "Pass the same columns as in the fit."
+                )
+            frame = frame[self.names]
+        return _compact(frame, self.levels)
+
+    def encode_values(self, position: int, values: Sequence[object]) -> Array:
+        """The compact form of some values of one column."""
+        return _encode(pd.Series(values, name=self.names[position]), self.levels.get(position))
+
+    def expand(self, compact: Array) -> Array:
+        missing = np.isnan(compact)
+        filled = np.where(missing, self.medians, compact)
+        indicators = [compact[:, [j]] == self._indicated(j) for j in self.levels]
+        return np.hstack([filled[:, self._numeric], *indicators, missing[:, self.flagged]])
+
+    def expanded_positions(self, positions: Sequence[int]) -> list[int]:
+        """Where the given input columns lie in the result of `expand`."""
+        indicators = [j for j in self.levels for _ in self._indicated(j)]
+        owners = [*self._numeric, *indicators]
+        return [k for k, owner in enumerate(owners) if owner in positions]
+
+    @property
+    def _numeric(self) -> list[int]:
+        return [j for j in range(len(self.names)) if j not in self.levels]
+
+    def _indicated(self, position: int) -> Array:
+        n_levels = len(self.levels[position])
+        return np.array([1]) if n_levels == 2 else np.arange(n_levels)
+
+
+def is_category(column: pd.Series) -> bool:
+    kind = pd.api.types.infer_dtype(column, skipna=True)
+    return kind not in _NUMERIC | _DATES | {"timedelta64", "timedelta"}
+
+
+def _labels(column: pd.Series) -> pd.Series:
+    return column.astype(object).where(column.notna(), "")
+
+
+def _levels(column: pd.Series) -> pd.Index:
+    # In order of appearance, so that renaming levels changes nothing.
+    levels = pd.Index(_labels(column).unique(), dtype=object)
+    if len(levels) > MAX_LEVELS:
+        raise InputError(
+            f"Column {column.name!r} has {len(levels):,} categories, and the limit is "
+            f"{MAX_LEVELS:,}. Merge them into broader groups, or leave the column out."
+        )
+    return levels
+
+
+def _compact(frame: pd.DataFrame, levels: dict[int, pd.Index]) -> Array:
+    compact = np.empty(frame.shape)
+    plain = [j for j, dtype in enumerate(frame.dtypes) if dtype.kind in "fiub" and j not in levels]
+    compact[:, plain] = frame.iloc[:, plain].to_numpy(float, na_value=np.nan)
+    for j in set(range(frame.shape[1])).difference(plain):
+        compact[:, j] = _encode(frame.iloc[:, j], levels.get(j))
+    for j in np.flatnonzero(np.isinf(compact).any(0)):
+        raise InputError(
+            f"Column {frame.columns[j]!r} holds infinity. "
+            "Replace it with a number, or leave those cells empty."
+        )
+    return compact
+
+
+def _encode(column: pd.Series, levels: pd.Index | None) -> Array:
+    if levels is not None:
+        return levels.get_indexer(_labels(column))
+    kind = pd.api.types.infer_dtype(column, skipna=True)
+    if kind in _DATES:
+        column = pd.to_datetime(column, utc=True) - pd.Timestamp(0, tz="UTC")
+    if kind in _DATES or kind.startswith("timedelta"):
+        column = pd.to_timedelta(column) / pd.Timedelta(days=1)
+    try:
+        return column.to_numpy(float, na_value=np.nan)
+    except (TypeError, ValueError):
+        raise InputError(
+            f"Column {column.name!r} held numbers in the fit but holds text here. "
+            "Convert it to numbers."
+        ) from None

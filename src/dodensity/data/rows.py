@@ -1,0 +1,186 @@
+"""A table as checked arrays, each with its role."""
+
+import os
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from dodensity.arrays import Array
+from dodensity.data.checks import check_confounder, checked_outcome, checked_weights
+from dodensity.data.encoding import Encoder
+from dodensity.data.files import read_columns
+from dodensity.data.frames import as_frame, folded, select_columns
+from dodensity.data.support import Support
+from dodensity.errors import InputError
+
+MIN_ROWS = 30
+MAX_COLUMNS = 5000
+
+
+@dataclass(frozen=True)
+class Roles:
+    """The names of the columns in use."""
+
+    outcome: Hashable
+    treatment: Hashable
+    confounders: tuple[Hashable, ...]
+    weights: Hashable | None = None
+    cluster: Hashable | None = None
+    propensity: Hashable | None = None
+
+    @classmethod
+    def of(cls, outcome: Any, treatment: Any, confounders: Any, **optional: Any) -> Self:
+        if confounders is None:
+            raise InputError("Name the confounders, or pass confounders=[] for a randomised trial.")
+        given = {"outcome": outcome, "treatment": treatment, **optional}
+        single = {role: _one_name(name, role) for role, name in given.items()}
+        return cls(confounders=tuple(dict.fromkeys(_names(confounders))), **single)
+
+    def columns(self) -> list[Hashable]:
+        """Every name once. Only the cluster may be a confounder too."""
+        named = [("outcome", self.outcome), ("treatment", self.treatment)]
+        named += [("weights", self.weights), ("propensity", self.propensity)]
+        named += [("confounder", name) for name in self.confounders]
+        if self.cluster not in self.confounders:
+            named.append(("cluster", self.cluster))
+        named = [(role, name) for role, name in named if name is not None]
+        roles: dict[Hashable, str] = {}
+        for role, name in named:
+            if name in roles:
+                raise InputError(
+                    f"Column {name!r} is given both as {roles[name]} and as {role}. "
+                    "A column can have only one role: remove it from the other."
+                )
+            roles[name] = role
+        return list(roles)
+
+
+def _names(given: Any) -> list[Hashable]:
+    return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+
+
+def _one_name(given: Any, role: str) -> Hashable:
+    names = _names(given)
+    if len(names) != 1 or (given is None and role in ("outcome", "treatment")):
+        raise InputError(f"{role}= takes the name of one column.")
+    return names[0]
+
+
+@dataclass(frozen=True)
+class Rows:
+    """The population: every row that has a treatment and a weight above zero."""
+
+    roles: Roles
+    outcome: Array  # NaN where missing
+    support: Support
+    treatment: pd.Series
+    confounders: Array  # in the encoder's compact form
+    encoder: Encoder
+    weights: Array
+    units: Array  # the cluster of each row, or its own number
+    propensity: pd.Series | None
+    kept: Array  # which rows of the user's table these are
+    missing_treatments: int
+
+    def __len__(self) -> int:
+        return len(self.outcome)
+
+    @property
+    def observed(self) -> Array:
+        return ~np.isnan(self.outcome)
+
+    def design(self, index: Array) -> Array:
+        """The confounders of some rows as a finite matrix."""
+        return self.encoder.expand(self.confounders[index])
+
+    def notes(self) -> list[str]:
+        weightless = (~self.kept).sum() - self.missing_treatments
+        counted = [
+            (
+                np.isnan(self.outcome).sum(),
+                f"have no {self.roles.outcome!r}. They stay in the population, and similar rows "
+                "are weighted up in their place.",
+            ),
+            (self.missing_treatments, f"have no {self.roles.treatment!r} and are left out."),
+            (weightless, f"have a weight of 0 in {self.roles.weights!r} and are left out."),
+        ]
+        return [f"{n:,} of {len(self.kept):,} rows {text}" for n, text in counted if n]
+
+
+def read_rows(data: Any, roles: Roles) -> Rows:
+    if len(roles.confounders) > MAX_COLUMNS:
+        raise InputError(
+            f"There are {len(roles.confounders):,} confounders, and the limit is "
+            f"{MAX_COLUMNS:,}. Keep those that may affect both treatment and outcome."
+        )
+    if isinstance(data, str | os.PathLike):
+        frame = read_columns(Path(data).expanduser(), roles.columns())
+    else:
+        frame = select_columns(as_frame(data), roles.columns())
+    _check_not_one_column(frame)
+
+    treatment = frame[roles.treatment]
+    blank = [cell for cell in treatment.dropna().unique() if not str(cell).strip()]
+    kept = (treatment.notna() & ~treatment.isin(blank)).to_numpy()
+    missing_treatments = int((~kept).sum())
+    weights = np.ones(len(frame))
+    if roles.weights is not None and kept.any():
+        weights[kept] = checked_weights(frame[roles.weights][kept])
+        kept = kept & (weights > 0)
+    frame = frame[kept].reset_index(drop=True)
+
+    outcome = checked_outcome(frame[roles.outcome])
+    support = _checked_support(outcome[~np.isnan(outcome)], roles)
+    confounders = frame[list(roles.confounders)]
+    for name in roles.confounders:
+        check_confounder(confounders[name])
+    encoder = Encoder.of(confounders)
+    return Rows(
+        roles=roles,
+        outcome=outcome,
+        support=support,
+        treatment=frame[roles.treatment],
+        confounders=encoder.compact(confounders),
+        encoder=encoder,
+        weights=weights[kept] / weights[kept].mean(),
+        units=np.arange(len(frame)) if roles.cluster is None else _clusters(frame[roles.cluster]),
+        propensity=None if roles.propensity is None else frame[roles.propensity],
+        kept=kept,
+        missing_treatments=missing_treatments,
+    )
+
+
+def _check_not_one_column(frame: pd.DataFrame) -> None:
+    """Names match whatever their case, so two of them may have found the same column."""
+    seen: dict[str, Hashable] = {}
+    for name in frame.columns:
+        first = seen.setdefault(folded(name), name)
+        if first != name and frame[first].equals(frame[name]):
+            raise InputError(f"{first!r} and {name!r} are the same column. Give it only one role.")
+
+
+def _checked_support(known: Array, roles: Roles) -> Support:
+    if len(known) < MIN_ROWS:
+        raise InputError(
+            f"Only {len(known)} rows have both {roles.outcome!r} and {roles.treatment!r}. "
+            f"That is too few: supply at least {MIN_ROWS} rows."
+        )
+    if known.min() == known.max():
+        raise InputError(
+            f"Column {roles.outcome!r} is constant ({known[0]:g} in every row), so no treatment "
+            "changes it. Choose an outcome that varies."
+        )
+    return Support.of(known)
+
+
+def _clusters(column: pd.Series) -> Array:
+    if column.isna().any():
+        raise InputError(
+            f"Column {column.name!r} is missing in {column.isna().sum():,} rows. "
+            "Give every row a cluster, if need be one of its own."
+        )
+    return pd.factorize(column)[0]

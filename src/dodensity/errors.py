@@ -1,0 +1,22 @@
+"""What dodensity raises and warns about."""
+
+from collections.abc import Iterable
+from itertools import islice
+
+
+class InputError(ValueError):
+    """The data or the question cannot be used. The message names the cause and the remedy."""
+
+
+class OverlapWarning(UserWarning):
+    """Some rows had almost no chance of receiving a treatment. The message gives the numbers."""
+
+
+class DataWarning(UserWarning):
+    """Some rows were left out or reweighted. The message counts them."""
+
+
+def listing(items: Iterable[object], most: int = 12) -> str:
+    """The first few items, quoted, for a message."""
+    shown = [repr(item) for item in islice(items, most + 1)]
+    return ", ".join(shown[:most]) + (", ..." if len(shown) > most else "")

@@ -1,0 +1,1 @@
+"""The cross-fitted doubly robust estimator: folds, grid, score and group sums."""

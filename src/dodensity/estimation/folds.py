@@ -1,0 +1,53 @@
+"""Which rows each model is trained on, and which it scores."""
+
+from dataclasses import dataclass
+from numbers import Integral, Real
+
+import numpy as np
+from scipy.optimize import brentq
+
+from dodensity.arrays import Array, Rng
+from dodensity.errors import InputError
+
+MAX_TRAINING_ROWS = 50_000
+
+
+@dataclass(frozen=True)
+class Fold:
+    training: Array
+    inflation: Array  # how many rows each training row stands for, when their number is capped
+    scored: Array
+
+
+def make_folds(folds: float, strata: Array, units: Array, rng: Rng) -> list[Fold]:
+    """A count gives cross-fitting; a fraction trains on that share and scores the rest.
+
+    Units stay whole. Those of each stratum are dealt out in turn, so that every fold gets its
+    share of a rare arm.
+    """
+    rarity = np.argsort(np.argsort(np.bincount(strata), kind="stable"))
+    unit_strata = np.full(units.max() + 1, len(rarity))
+    np.minimum.at(unit_strata, units, rarity[strata])
+    turns = np.argsort(np.lexsort((rng.random(len(unit_strata)), unit_strata)))[units]
+    if isinstance(folds, Integral) and folds >= 2:
+        count = min(int(folds), len(unit_strata))
+        held = [turns % count == k for k in range(count)]
+    elif isinstance(folds, Real) and 0 < folds < 1:
+        held = [np.floor((turns + 1) * folds) == np.floor(turns * folds)]
+    else:
+        raise InputError(
+            f"folds={folds!r} is not valid. Give a whole number of at least 2, or a fraction "
+            "between 0 and 1 to train on."
+        )
+    return [Fold(*_capped(np.flatnonzero(~h), strata, rng), np.flatnonzero(h)) for h in held]
+
+
+def _capped(training: Array, strata: Array, rng: Rng) -> tuple[Array, Array]:
+    """Thins the largest strata until the rows fit under the cap."""
+    if len(training) <= MAX_TRAINING_ROWS:
+        return training, np.ones(len(training))
+    sizes = np.bincount(strata[training])
+    most = brentq(lambda m: np.minimum(sizes, m).sum() - MAX_TRAINING_ROWS, 0, sizes.max())
+    inflation = np.maximum(sizes / most, 1)[strata[training]]
+    kept = rng.random(len(training)) * inflation < 1
+    return training[kept], inflation[kept]

@@ -1,0 +1,142 @@
+"""The cells over which a distribution is estimated."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.optimize import isotonic_regression
+
+from dodensity.arrays import Array
+from dodensity.data.support import Support
+
+_EVEN_CELLS = 160
+_QUANTILE_CELLS = 48
+_EXTREMES = 8
+_MAX_HEAPS = 64
+
+
+@dataclass(frozen=True)
+class Warp:
+    """A smooth scale that is even where outcomes are dense, and logarithmic far from there."""
+
+    centre: float
+    scale: float
+
+    @classmethod
+    def of(cls, values: Array) -> Self:
+        """From the shortest interval that holds 40% of the values."""
+        levels = np.quantile(values, np.linspace(0, 1, 51))
+        lengths = levels[20:] - levels[:-20]
+        lengths = np.where(lengths > 0, lengths, np.ptp(values))
+        start = np.argmin(np.round(lengths / lengths.max(), 9))
+        return cls(levels[start + 10], 1.5 * lengths[start])
+
+    def __call__(self, y: Array) -> Array:
+        return np.arcsinh((y - self.centre) / self.scale)
+
+    def spaced(self, low: float, high: float, count: int) -> Array:
+        """The inner edges of `count` cells that are equal on this scale."""
+        ends = self(np.array([low, high]))
+        return self.centre + self.scale * np.sinh(np.linspace(ends[0], ends[1], count + 1)[1:-1])
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Cell k holds the outcomes from `firsts[k]` to `lasts[k]`, spread evenly.
+
+    A point mass is a cell whose two ends are equal. The cells span the observed range, so no
+    mass can fall outside it.
+    """
+
+    support: Support
+    firsts: Array
+    lasts: Array
+    step: float
+    warp: Warp
+    bin_edges: Array  # the subset of `lasts` that divides the density's bins
+
+    @classmethod
+    def over(cls, support: Support, focus: Array) -> Self:
+        """Finest where the outcomes in `focus` lie."""
+        if support.discrete:
+            return cls(support, support.values, support.values, 0, Warp(0, 1), support.values[:0])
+        spread = ~np.isin(support.values, support.masses)
+        pooled = np.repeat(support.values[spread], support.counts[spread])
+        focus = np.sort(focus[~np.isin(focus, support.masses)])
+        if len(np.unique(focus)) < 10:
+            focus = pooled
+        warp = Warp.of(focus)
+        bin_edges = support.round_down(warp.spaced(pooled[0], pooled[-1], _EVEN_CELLS))
+        steps = np.r_[support.masses, _heaps(support)]
+        edges = [bin_edges, steps, support.just_below(steps), _around_extremes(focus)]
+        edges += [_between_quantiles(focus, _QUANTILE_CELLS), _between_quantiles(pooled, 16)]
+        edges += [support.just_below(pooled[:1]), pooled[-1:]]
+        lasts = np.unique(np.r_[support.round_down(np.concatenate(edges)), support.high])
+        lasts = lasts[(lasts >= support.low) & (lasts <= support.high)]
+        firsts = np.r_[support.low, support.round(lasts[:-1] + support.step)]
+        firsts = np.where(np.isin(lasts, steps), lasts, firsts)
+        return cls(support, firsts, lasts, support.step, warp, np.unique(bin_edges))
+
+    @property
+    def centres(self) -> Array:
+        return (self.firsts + self.lasts) / 2
+
+    @property
+    def widths(self) -> Array:
+        return self.lasts - self.firsts + self.step
+
+    @property
+    def variances(self) -> Array:
+        """Of the outcome within each cell."""
+        return (self.widths**2 - self.step**2) / 12
+
+    def monotone(self, cdf: Array) -> Array:
+        """The nearest proper CDF. Weighting by distance leaves the mean where it was."""
+        gaps = np.diff(self.centres)
+        fitted = isotonic_regression(cdf[:-1], weights=np.maximum(gaps / gaps.max(), 1e-12)).x
+        return np.r_[np.clip(fitted, 0, 1), 1.0]
+
+    def cdf_at(self, cdfs: Array, y: Array) -> Array:
+        """Values at `y` (1-D) of CDFs given at `lasts` along the last axis."""
+        y = np.clip(y, 2 * self.support.low - self.support.high, self.support.high)
+        y = self.support.round_down(y)
+        cell = np.searchsorted(self.lasts, y)
+        width = self.widths[cell]
+        inside = (y - self.firsts[cell] + self.step) / np.where(width > 0, width, np.inf)
+        inside = np.where(y >= self.lasts[cell], 1, np.clip(inside, 0, 1))
+        before = cdfs[..., cell - 1] * (cell > 0)
+        return before + inside * (cdfs[..., cell] - before)
+
+    def quantiles(self, cdfs: Array, p: Array) -> Array:
+        """CDFs x levels: the smallest y with F(y) >= p, for each row of monotone `cdfs`."""
+        p = np.maximum(p - 1e-12, 1e-12)
+        cell = np.array([cdf.searchsorted(p) for cdf in cdfs])
+        before = np.take_along_axis(cdfs, cell - 1, 1) * (cell > 0)
+        inside = (p - before) / (np.take_along_axis(cdfs, cell, 1) - before)
+        y = self.firsts[cell] - self.step / 2 + inside * self.widths[cell]
+        return np.clip(self.support.round(y), self.firsts[cell], self.lasts[cell])
+
+
+def _heaps(support: Support) -> Array:
+    """Values so common that smoothing over them would show in the CDF."""
+    commonest = np.argsort(-support.counts, kind="stable")[:_MAX_HEAPS]
+    common = support.counts[commonest] >= max(3, 0.004 * support.counts.sum())
+    return support.values[commonest[common]]
+
+
+def _between_quantiles(ordered: Array, count: int) -> Array:
+    """Edges lie between two values, or each cell's mean would be too low."""
+    tail = np.geomspace(min(_EXTREMES / len(ordered), 1 / count), 1 / count, count // 8 + 1)
+    levels = np.r_[tail, np.arange(1, count) / count, 1 - tail]
+    ranks = np.clip((levels * len(ordered)).astype(int), 1, len(ordered) - 1)
+    return (ordered[ranks - 1] + ordered[ranks]) / 2
+
+
+def _around_extremes(ordered: Array) -> Array:
+    """A tight cell for each extreme value, since these move the mean the most."""
+    values = np.unique(ordered)
+    gaps = np.diff(values)
+    margins = np.minimum(np.r_[gaps[0], gaps], np.r_[gaps, gaps[-1]]) / 8
+    ranks = np.arange(len(values))
+    extreme = np.minimum(ranks, ranks[::-1]) < _EXTREMES
+    return np.r_[(values - margins)[extreme], (values + margins)[extreme]]

@@ -1,0 +1,153 @@
+"""What a study asks of a model, and the scikit-learn interface of the built-in ones."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, Protocol, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted
+
+from dodensity.arrays import Array, Rng, chunks
+from dodensity.data.checks import checked_outcome, checked_weights, probabilities
+from dodensity.data.encoding import Encoder
+from dodensity.data.frames import as_frame
+from dodensity.errors import InputError
+from dodensity.models.learners import Sample
+from dodensity.models.outcome import Laws, OutcomeModel, ScoreModel
+from dodensity.models.transform import Scored
+from dodensity.threads import single_threaded
+
+
+class DensityModel(Protocol):
+    """What `dd.fit(model=...)` needs, besides being clonable by scikit-learn.
+
+    `X` is a finite float matrix. A study calls `cdf` with `y` of shape (1, k), and expects
+    shape (rows, k). If the model has `prognostic(X)`, the propensity is given those columns too.
+    """
+
+    def fit(
+        self,
+        X: Any,
+        y: ArrayLike,
+        *,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+        treatment_columns: Sequence[Hashable] = (),
+    ) -> Self: ...
+
+    def cdf(self, X: Any, y: ArrayLike) -> Array: ...
+
+
+class ConditionalDensity(BaseEstimator, ABC):
+    """A model of p(y | X) that only has to describe a continuous, standardised score.
+
+    In `cdf`, `logpdf` and `quantile` the second argument is a scalar or one value per row, which
+    gives shape (rows,), or has shape (1, k) or (rows, k), which gives shape (rows, k).
+    """
+
+    random_state: int | None
+
+    @abstractmethod
+    def _fit_scores(self, scored: Scored, rng: Rng) -> ScoreModel: ...
+
+    def fit(
+        self,
+        X: Any,
+        y: ArrayLike,
+        *,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+        treatment_columns: Sequence[Hashable] = (),
+    ) -> Self:
+        """Learn the law of `y` given the columns of `X`.
+
+        Parameters
+        ----------
+        X
+            A table or a 2-D array. Columns may be text, dates or incomplete.
+        y
+            One number per row.
+        sample_weight
+            Non-negative weights. Only their ratios matter.
+        groups
+            A label per row. Rows that share one stay on one side of every validation split.
+        treatment_columns
+            Names or positions of the columns whose effect must not be shrunk.
+        """
+        frame = as_frame(X)
+        outcome = checked_outcome(_per_row(y, "y", len(frame)))
+        if np.isnan(outcome).any() or not len(outcome):
+            raise InputError("y is empty or has missing values. Fit on rows where it is known.")
+        weights, units = np.ones(len(frame)), np.arange(len(frame))
+        if sample_weight is not None:
+            weights = checked_weights(_per_row(sample_weight, "sample_weight", len(frame)))
+        if groups is not None:
+            units = pd.factorize(_per_row(groups, "groups", len(frame)), use_na_sentinel=False)[0]
+        self.encoder_ = Encoder.of(frame)
+        self.n_features_in_ = frame.shape[1]
+        names = self.encoder_.names
+        positions: list[Any] = [names.index(c) if c in names else c for c in treatment_columns]
+        treatments = tuple(self.encoder_.expanded_positions(positions))
+        sample = Sample(self.encoder_.expand(self._compact(frame)), weights, units, treatments)
+        rng, used = np.random.default_rng(self.random_state), weights > 0
+        with single_threaded():
+            self.model_ = OutcomeModel.fit(sample.take(used), outcome[used], self._fit_scores, rng)
+        return self
+
+    def cdf(self, X: Any, y: ArrayLike) -> Array:
+        """P(Y <= y | X)."""
+        return self._evaluate(X, y, lambda laws, y: laws.cdf(y))
+
+    def logpdf(self, X: Any, y: ArrayLike) -> Array:
+        """The log density; at a point mass or for a discrete outcome, the log probability."""
+        return self._evaluate(X, y, lambda laws, y: laws.logpdf(y))
+
+    def quantile(self, X: Any, p: ArrayLike) -> Array:
+        """The smallest y with P(Y <= y | X) >= p."""
+        return self._evaluate(X, probabilities(p), lambda laws, p: laws.quantile(p))
+
+    def sample(self, X: Any, size: int = 1, seed: int | None = None) -> Array:
+        """Draws of shape (rows, size). `seed` defaults to the model's `random_state`."""
+        frame = as_frame(X)
+        rng = np.random.default_rng(self.random_state if seed is None else seed)
+        return self.quantile(frame, rng.random((len(frame), size)))
+
+    def score(self, X: Any, y: ArrayLike) -> float:
+        """The mean of `logpdf`; higher is better."""
+        return float(self.logpdf(X, y).mean())
+
+    def prognostic(self, X: Any) -> Array:
+        """A few functions of the columns other than the treatment that predict the outcome."""
+        compact = self._compact(X)
+        return self.model_.prognostic(self.encoder_.expand(compact))
+
+    def _compact(self, X: Any) -> Array:
+        check_is_fitted(self)
+        frame = as_frame(X)
+        if not hasattr(X, "columns") and frame.shape[1] == self.n_features_in_:
+            frame = frame.set_axis(self.encoder_.names, axis=1)
+        return self.encoder_.compact(frame)
+
+    def _evaluate(self, X: Any, at: ArrayLike, ask: Callable[[Laws, Array], Array]) -> Array:
+        compact, given = self._compact(X), np.asarray(at, dtype=float)
+        points = given if given.ndim == 2 else given.reshape(-1, 1)
+        if given.ndim > 2 or len(points) not in (1, len(compact)) or np.isnan(points).any():
+            raise InputError(
+                f"Got values of shape {given.shape} for {len(compact)} rows. Pass one value per "
+                "row, or shape (1, k) for the same k values in every row, with none missing."
+            )
+        result = np.empty((len(compact), points.shape[1]))
+        for rows in chunks(len(compact)):
+            laws = self.model_.at(self.encoder_.expand(compact[rows]))
+            result[rows] = ask(laws, points if len(points) == 1 else points[rows])
+        return result if given.ndim == 2 else result[:, 0]
+
+
+def _per_row(values: Any, name: str, n_rows: int) -> pd.Series:
+    array = np.asarray(values)
+    if array.shape not in ((n_rows,), (n_rows, 1)):
+        raise InputError(f"{name} has shape {array.shape}. Pass one value for each of {n_rows} rows.")
+    return pd.Series(array.ravel(), name=name)

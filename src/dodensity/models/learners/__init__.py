@@ -1,0 +1,20 @@
+"""The regression and classification that outcome models and propensities share."""
+
+from dodensity.models.learners.basis import Design
+from dodensity.models.learners.classes import Classes
+from dodensity.models.learners.families import GAMMA, GAUSSIAN
+from dodensity.models.learners.sample import Sample
+from dodensity.models.learners.smooth import Smooth, fit_smooth
+from dodensity.models.learners.stack import Stack, fit_stack
+
+__all__ = [
+    "GAMMA",
+    "GAUSSIAN",
+    "Classes",
+    "Design",
+    "Sample",
+    "Smooth",
+    "Stack",
+    "fit_smooth",
+    "fit_stack",
+]

@@ -1,0 +1,150 @@
+"""Building blocks of the smooth learner: each column, a few curves in it, and their products."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from dodensity.arrays import Array
+from dodensity.models.learners.sample import Sample
+
+Term = tuple[int, ...]  # the atoms to multiply; the empty term is the intercept
+
+MAX_CURVED_COLUMNS = 40
+N_CURVES = 5
+_KNOT_LEVELS = np.array([0.02, 0.1, 0.25, 0.42, 0.58, 0.75, 0.9, 0.98])
+
+
+@dataclass(frozen=True)
+class Curves:
+    """Orthonormal non-linear functions of one standardised column, smoothest first.
+
+    They are the principal components of rounded hinges at its quantiles, so they follow a
+    skewed column and continue in straight lines past its ends.
+    """
+
+    knots: Array
+    roundness: Array
+    mixing: Array
+    sizes: Array  # how large each curve is expected to be, relative to the first
+
+    @classmethod
+    def of(cls, x: Array) -> Self:
+        knots = np.unique(np.quantile(x, _KNOT_LEVELS))
+        knots = knots[(knots > x.min()) & (knots < x.max())]
+        if len(knots) < 2:
+            knots = np.quantile(np.unique(x), [0.35, 0.65])
+        roundness = np.gradient(knots) / 2
+        raw = _hinges(x, knots, roundness)
+        gram = raw @ raw.T / len(x)
+        straighten = np.hstack([-np.linalg.solve(gram[:2, :2], gram[:2, 2:]).T, np.eye(len(knots))])
+        spread = np.sqrt(np.maximum(np.diag(straighten @ gram @ straighten.T), 1e-12))
+        straighten /= spread[:, None]
+        variances, vectors = np.linalg.eigh(straighten @ gram @ straighten.T)
+        kept = np.flatnonzero(variances > 1e-3)[::-1][:N_CURVES]
+        sizes = np.sqrt(variances[kept])
+        mixing = (vectors[:, kept] / sizes).T @ straighten
+        return cls(knots, roundness, mixing, sizes / sizes.max(initial=1e-12))
+
+    def __call__(self, x: Array) -> Array:
+        return self.mixing @ _hinges(x, self.knots, self.roundness)
+
+
+def _hinges(x: Array, knots: Array, roundness: Array) -> Array:
+    rounded = np.sqrt((x - knots[:, None]) ** 2 + roundness[:, None] ** 2)
+    return np.vstack([np.ones_like(x), x, rounded])
+
+
+@dataclass(frozen=True)
+class Basis:
+    """Maps a matrix to atoms: its varying columns, standardised, and then their curves."""
+
+    columns: Array
+    limits: Array
+    centres: Array
+    scales: Array
+    curves: dict[int, Curves]
+
+    def atoms(self, X: Array) -> Array:
+        """Atoms x rows."""
+        linear = (np.clip(X.T[self.columns], *self.limits) - self.centres) / self.scales
+        return np.vstack([linear, *(curves(linear[j]) for j, curves in self.curves.items())])
+
+
+def evaluate(terms: Sequence[Term], atoms: Array) -> Array:
+    """Terms x rows."""
+    values = np.ones((len(terms), atoms.shape[1]), atoms.dtype)
+    for row, term in zip(values, terms, strict=True):
+        for atom in term:
+            row *= atoms[atom]
+    return values
+
+
+@dataclass(frozen=True)
+class Design:
+    """A basis, its atoms on the training rows, and what is known about each atom."""
+
+    sample: Sample
+    basis: Basis
+    atoms: Array
+    owners: Array  # the linear atom that each atom is a function of
+    orders: Array  # 0 for a linear atom, then 1, 2, ... for ever more wiggly curves
+    sizes: Array
+    binary: Array
+    treatments: list[int]
+    ranked: list[int]  # the other linear atoms, the most promising first
+
+    @classmethod
+    def of(cls, sample: Sample, target: Array) -> Self:
+        """`target` only decides which columns of a wide table are given curves."""
+        columns = np.flatnonzero(np.ptp(sample.X, axis=0) > 0)
+        raw = sample.X.T[columns]
+        low, high = raw.min(1, keepdims=True), raw.max(1, keepdims=True)
+        binary = ((raw == low) | (raw == high)).all(1)
+        limits = _limits(raw, low, high)
+        raw = np.clip(raw, *limits)
+        centres = raw.mean(1, keepdims=True)
+        # Indicators keep their scale, so that a rare category is not expected to matter more.
+        scales = np.where(binary[:, None], (high - low) / 2, raw.std(1, keepdims=True))
+        linear = (raw - centres) / scales
+
+        is_treatment = np.isin(columns, sample.treatment_columns)
+        order = np.lexsort((-_promise(linear, target), ~is_treatment))
+        curved = [int(j) for j in order if not binary[j]][:MAX_CURVED_COLUMNS]
+        curves = {j: Curves.of(linear[j]) for j in sorted(curved)}
+        basis = Basis(columns, limits, centres, scales, curves)
+        described = [(j, 0, 1.0) for j in range(len(columns))]
+        described += [(j, k + 1, s) for j, c in curves.items() for k, s in enumerate(c.sizes)]
+        owners, orders, sizes = np.array(described).reshape(-1, 3).T
+        return cls(
+            sample,
+            basis,
+            basis.atoms(sample.X),
+            owners.astype(int),
+            orders.astype(int),
+            sizes,
+            binary,
+            treatments=np.flatnonzero(is_treatment).tolist(),
+            ranked=order[is_treatment.sum() :].tolist(),
+        )
+
+    def family_of(self, owner: int) -> list[int]:
+        """A linear atom and its curves."""
+        return np.flatnonzero(self.owners == owner).tolist()
+
+
+def _limits(raw: Array, low: Array, high: Array) -> Array:
+    """Where each column is cut off, so that a wild value cannot steer a fit or a prediction."""
+    inner_low, inner_high = np.quantile(raw, [0.01, 0.99], axis=1, keepdims=True, method="nearest")
+    margin = np.where(inner_high > inner_low, (inner_high - inner_low) / 2, high - low)
+    return np.array([inner_low - margin, inner_high + margin])
+
+
+def _promise(linear: Array, target: Array) -> Array:
+    """How strongly each column, or its square, goes with the target or with its spread."""
+    centred = target - target.mean()
+    spread = np.abs(centred) - np.abs(centred).mean()
+    squares = linear**2 - (linear**2).mean(1, keepdims=True)
+    views = [(linear, centred), (squares, centred), (squares, spread)]
+    return np.sum([(a @ b) ** 2 / ((a**2).sum(1) * (b @ b) + 1e-9) for a, b in views], axis=0)

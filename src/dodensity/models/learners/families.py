@@ -1,0 +1,56 @@
+"""Losses, as functions of a target and a linear predictor."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit, logit
+
+from dodensity.arrays import Array
+
+
+@dataclass(frozen=True)
+class Family:
+    """`newton` gives the negative gradient of `loss` and its expected curvature."""
+
+    objective: str  # LightGBM's name
+    link: Callable[[float], float]
+    loss: Callable[[Array, Array], Array]
+    newton: Callable[[Array, Array], tuple[Array, Array]]
+    free_dispersion: bool
+
+    def dispersion(self, gradient: Array, weights: Array, n_parameters: float) -> float:
+        if not self.free_dispersion:
+            return 1.0
+        degrees = max(weights.sum() - n_parameters, 0.1 * weights.sum())
+        return max(float(weights @ gradient**2) / degrees, 1e-8)
+
+
+def _squared_loss(y: Array, eta: Array) -> Array:
+    return (y - eta) ** 2 / 2
+
+
+def _squared_newton(y: Array, eta: Array) -> tuple[Array, Array]:
+    return y - eta, np.ones_like(eta)
+
+
+def _logistic_loss(y: Array, eta: Array) -> Array:
+    return np.logaddexp(0, eta) - y * eta
+
+
+def _logistic_newton(y: Array, eta: Array) -> tuple[Array, Array]:
+    p = expit(eta)
+    return y - p, np.maximum(p * (1 - p), 1e-6)
+
+
+def _gamma_loss(y: Array, eta: Array) -> Array:
+    return y * np.exp(-np.maximum(eta, -30)) + eta
+
+
+def _gamma_newton(y: Array, eta: Array) -> tuple[Array, Array]:
+    return y * np.exp(-np.maximum(eta, -30)) - 1, np.ones_like(eta)
+
+
+GAUSSIAN = Family("regression", float, _squared_loss, _squared_newton, free_dispersion=True)
+LOGISTIC = Family("binary", logit, _logistic_loss, _logistic_newton, free_dispersion=False)
+GAMMA = Family("gamma", np.log, _gamma_loss, _gamma_newton, free_dispersion=True)

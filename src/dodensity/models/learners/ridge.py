@@ -1,0 +1,90 @@
+"""Generalised ridge regression whose penalties are set by marginal likelihood."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import cholesky, lapack
+
+from dodensity.arrays import Array
+from dodensity.models.learners.families import GAUSSIAN, Family
+
+_FREE_VARIANCE = 100.0  # targets and atoms are standardised, so this hardly penalises
+_ROUNDS, _UPDATES_PER_ROUND = 4, 3
+
+
+@dataclass(frozen=True)
+class Problem:
+    """A target, its loss, and weights that add up to an effective number of rows."""
+
+    target: Array
+    weights: Array
+    family: Family
+
+    def constant(self) -> Array:
+        mean = np.average(self.target, weights=self.weights)
+        return np.full(len(self.target), self.family.link(mean))
+
+    def loss(self, eta: Array) -> float:
+        return float(self.weights @ self.family.loss(self.target, eta))
+
+    def normal_equations(self, features: Array, eta: Array) -> tuple[Array, Array]:
+        """The two sides of a Newton step from `eta`."""
+        gradient, curvature = self.family.newton(self.target, eta)
+        scaled = features * np.sqrt(self.weights * curvature)
+        return scaled @ scaled.T, features @ (self.weights * (curvature * eta + gradient))
+
+    def step(self, features: Array, old: Array, new: Array, penalties: Array) -> Array:
+        """Moves from `old` towards `new`, as far as lowers the penalised loss."""
+        start = self.loss(old @ features) + penalties @ old**2 / 2
+        for _ in range(8):
+            if self.loss(new @ features) + penalties @ new**2 / 2 <= start + 1e-6 * abs(start):
+                return new
+            new = (old + new) / 2
+        return old
+
+
+def fit_unpenalised(problem: Problem, features: Array, start: Array) -> Array:
+    """Coefficients under a penalty just large enough to survive collinearity and separation."""
+    penalties = np.full(len(features), 1 / _FREE_VARIANCE)
+    coefficients = start
+    for _ in range(1 if problem.family is GAUSSIAN else 3):
+        gram, moment = problem.normal_equations(features, coefficients @ features)
+        proposal = np.linalg.solve(gram + np.diag(penalties), moment)
+        coefficients = problem.step(features, coefficients, proposal, penalties)
+    return coefficients
+
+
+def fit_ridge(
+    problem: Problem, features: Array, blocks: Array, start: Array
+) -> tuple[Array, Array]:
+    """Coefficients, and each row's leave-one-out prediction.
+
+    The coefficients of a block share one prior variance, found by MacKay's fixed-point updates.
+    Block 0 is left free. No rows are held out, so the result does not depend on a seed.
+    """
+    family, weights = problem.family, problem.weights
+    coefficients, n_parameters = start, float(np.count_nonzero(start))
+    counts = np.maximum(np.bincount(blocks), 1)
+    variances = np.bincount(blocks, start**2) / counts
+    for round_ in range(_ROUNDS):
+        eta = coefficients @ features
+        dispersion = family.dispersion(family.newton(problem.target, eta)[0], weights, n_parameters)
+        if round_ == 0 or family is not GAUSSIAN:
+            gram, moment = problem.normal_equations(features, eta)
+        if round_ == 0:
+            variances += dispersion / gram[0, 0]
+        for _ in range(_UPDATES_PER_ROUND):
+            variances[0] = _FREE_VARIANCE
+            penalties = dispersion / variances[blocks] + 1e-10 * np.diag(gram)
+            root = lapack.dtrtri(cholesky(gram + np.diag(penalties), lower=True), lower=True)[0]
+            proposal = root.T @ (root @ moment)
+            determined = np.maximum(1 - penalties * (root**2).sum(0), 1e-9)
+            variances = np.bincount(blocks, proposal**2) / (np.bincount(blocks, determined) + 1e-12)
+            variances = np.clip(variances, 1e-10, _FREE_VARIANCE)
+        n_parameters = determined.sum()
+        coefficients = problem.step(features, coefficients, proposal, penalties)
+
+    eta = coefficients @ features
+    gradient, curvature = family.newton(problem.target, eta)
+    reach = weights * ((root @ features) ** 2).sum(0)
+    return coefficients, eta - gradient * reach / np.maximum(1 - reach * curvature, 0.05)

@@ -1,0 +1,127 @@
+"""Forward selection among columns, curves and their products."""
+
+import numpy as np
+
+from dodensity.arrays import Array
+from dodensity.models.learners.basis import Design, Term, evaluate
+from dodensity.models.learners.ridge import Problem, fit_unpenalised
+
+MAX_TERMS = 60
+_SWEEPS = 6
+_SHORTLIST = 30
+_PAIRED_COLUMNS = 100  # every product of two is tried among this many columns
+
+
+def select_terms(design: Design, problem: Problem, max_factors: int) -> tuple[list[Term], Array]:
+    """The intercept, the treatments and every term that earns its place, with coefficients.
+
+    A sweep scores all candidates in one matrix product, then admits the best of them in turn.
+    """
+    terms: list[Term] = [(), *((atom,) for atom in design.treatments)]
+    most = len(terms) + min(MAX_TERMS, int(problem.weights.sum() / 10))
+    coefficients = np.zeros(len(terms))
+    coefficients[0] = problem.constant()[0]
+    single = design.atoms.astype(np.float32)
+    for sweep in range(_SWEEPS + 1):
+        features = evaluate(terms, design.atoms)
+        coefficients = fit_unpenalised(problem, features, coefficients)
+        if sweep == _SWEEPS or len(terms) >= most or not len(single):
+            break
+        gradient, curvature = problem.family.newton(problem.target, coefficients @ features)
+        prices = _prices(design, terms)
+        parents = _parents(design, terms, max_factors)
+        shortlist = _shortlist(single, parents, problem.weights, gradient, prices, terms)
+        admitted = _admit(
+            evaluate(shortlist, design.atoms),
+            np.array([2 + prices[list(term)].sum() for term in shortlist]),
+            features,
+            problem,
+            gradient,
+            curvature,
+        )[: most - len(terms)]
+        if not admitted:
+            break
+        terms += [shortlist[k] for k in admitted]
+        coefficients = np.r_[coefficients, np.zeros(len(admitted))]
+    return terms, coefficients
+
+
+def _active(design: Design, terms: list[Term]) -> list[int]:
+    return list(dict.fromkeys(int(design.owners[atom]) for term in terms for atom in term))
+
+
+def _prices(design: Design, terms: list[Term]) -> Array:
+    """What each atom adds to the z^2 a term must reach: twice the log of its number of rivals."""
+    active = _active(design, terms)
+    rivals = np.where(np.isin(design.owners, active), len(active) + 1, len(design.ranked) + 1)
+    rivals[design.treatments] = len(design.treatments) + 1
+    return 2 * np.log(rivals * (1 + design.orders))
+
+
+def _parents(design: Design, terms: list[Term], max_factors: int) -> list[Term]:
+    """The terms whose product with any atom is a candidate."""
+    if max_factors == 1:
+        return terms[: 1 + len(design.treatments)]
+    parents = [term for term in terms if len(term) < max_factors]
+    parents += [(atom,) for atom in design.ranked[:_PAIRED_COLUMNS]]
+    parents += [(atom,) for j in _active(design, terms)[:6] for atom in design.family_of(j)]
+    return list(dict.fromkeys(parents))
+
+
+def _shortlist(
+    atoms: Array,
+    parents: list[Term],
+    weights: Array,
+    gradient: Array,
+    prices: Array,
+    taken: list[Term],
+) -> list[Term]:
+    scores = evaluate(parents, atoms) * (weights * gradient).astype(atoms.dtype)
+    z2 = (scores @ atoms.T) ** 2 / ((scores**2 / weights.astype(atoms.dtype)) @ atoms.T**2 + 1e-20)
+    price = np.array([prices[list(parent)].sum() for parent in parents])[:, None] + prices
+    # Rounded, so that floating-point noise cannot reorder equivalent candidates.
+    merit = np.round(z2 / (2 + price) ** 2, 4)
+    best = np.argsort(-merit, axis=None, kind="stable")[: 3 * _SHORTLIST]
+    pairs = zip(*np.unravel_index(best, merit.shape), strict=True)
+    candidates = dict.fromkeys(tuple(sorted((*parents[i], int(j)))) for i, j in pairs)
+    return [term for term in candidates if term not in taken][:_SHORTLIST]
+
+
+def _admit(
+    candidates: Array,
+    thresholds: Array,
+    features: Array,
+    problem: Problem,
+    gradient: Array,
+    curvature: Array,
+) -> list[int]:
+    """Positions of the candidates that pass, each given the features and the earlier ones.
+
+    A candidate must pass with the model's variance and with the sandwich variance. The second
+    keeps out terms that only fit a few wild rows.
+    """
+    weights = problem.weights
+    weighted = features * (weights * curvature)
+    gram = weighted @ features.T
+    gram += np.diag(1e-9 * np.diag(gram) + 1e-9)
+    floor = 1e-6 * (candidates**2 @ (weights * curvature)) + 1e-12
+    candidates = candidates - np.linalg.solve(gram, weighted @ candidates.T).T @ features
+    scores = candidates @ (weights * gradient)
+    model = (candidates * (weights * curvature)) @ candidates.T
+    sandwich = (candidates * (weights * gradient**2)) @ candidates.T
+    dispersion = problem.family.dispersion(gradient, weights, len(features))
+
+    admitted: list[int] = []
+    while len(admitted) < len(candidates):
+        variance = np.maximum(np.diag(model), floor)
+        gain = scores**2 / variance / dispersion
+        robust = scores**2 / np.maximum(np.diag(sandwich), 1e-20)
+        passes = (np.minimum(gain, robust) > thresholds) & (variance > floor)
+        if not passes.any():
+            break
+        best = int(np.argmax(np.round(gain / np.sqrt(thresholds), 6) * passes))
+        admitted.append(best)
+        sweep = np.eye(len(scores))
+        sweep[:, best] -= model[:, best] / model[best, best]
+        scores, model, sandwich = sweep @ scores, sweep @ model @ sweep.T, sweep @ sandwich @ sweep.T
+    return admitted

@@ -1,0 +1,83 @@
+"""The smooth learner: selected terms, and shrunken blocks of the terms around them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+
+from dodensity.arrays import Array
+from dodensity.models.learners.basis import Basis, Design, Term, evaluate
+from dodensity.models.learners.families import Family
+from dodensity.models.learners.ridge import Problem, fit_ridge
+from dodensity.models.learners.selection import select_terms
+
+_MAX_NEIGHBOURS = 160
+_MAX_PRODUCTS = 6
+
+
+@dataclass(frozen=True)
+class Smooth:
+    """A linear combination of terms. Its methods take the atoms of `basis`."""
+
+    basis: Basis
+    terms: list[Term]
+    coefficients: Array
+    untreated: Array  # which terms are free of the treatment
+    products: list[Term]  # the selected products of confounders
+
+    def predict(self, atoms: Array) -> Array:
+        return self.coefficients @ evaluate(self.terms, atoms)
+
+    def prognostic(self, atoms: Array) -> Array:
+        """Rows x features: the fit at the average treatment, and the selected products."""
+        index = (self.coefficients * self.untreated) @ evaluate(self.terms, atoms)
+        return np.vstack([index, evaluate(self.products, atoms)]).T
+
+
+def fit_smooth(
+    design: Design, target: Array, family: Family, max_factors: int = 3
+) -> tuple[Smooth, Array]:
+    """The fit, and its leave-one-out prediction for each training row."""
+    problem = Problem(target, design.sample.information(target), family)
+    selected, start = select_terms(design, problem, max_factors)
+    n_free = 1 + len(design.treatments)
+    placed = {term: (max(0, k - n_free + 1), 1.0) for k, term in enumerate(selected)}
+    for block, members in enumerate(_blocks(design, selected[n_free:]), start=len(selected)):
+        for term in members:
+            placed.setdefault(term, (block, float(design.sizes[list(term)].prod())))
+    terms = list(placed)
+    blocks, sizes = (np.array(column) for column in zip(*placed.values(), strict=True))
+    features = evaluate(terms, design.atoms)
+    features *= sizes[:, None]
+    start = np.r_[start, np.zeros(len(terms) - len(start))]
+    coefficients, held_out = fit_ridge(problem, features, blocks, start)
+
+    treated = set(np.flatnonzero(np.isin(design.owners, design.treatments)))
+    stripped = (tuple(atom for atom in term if atom not in treated) for term in selected)
+    products = list(dict.fromkeys(t for t in stripped if len(set(design.owners[list(t)])) > 1))
+    untreated = np.array([treated.isdisjoint(term) for term in terms])
+    fit = Smooth(design.basis, terms, coefficients * sizes, untreated, products[:_MAX_PRODUCTS])
+    return fit, held_out
+
+
+def _blocks(design: Design, selected: list[Term]) -> Iterator[list[Term]]:
+    """Sets of terms that are likely to be of one size, and so share a penalty.
+
+    Selection keeps only what is large. These keep what is small but adds up: the other curves
+    in a selected term's columns, and the many weak effects of the remaining columns.
+    """
+    column_sets = (tuple(sorted(set(design.owners[list(term)]))) for term in selected)
+    room = _MAX_NEIGHBOURS
+    for columns in sorted(dict.fromkeys(column_sets), key=len):
+        members = [tuple(sorted(atoms)) for atoms in product(*map(design.family_of, columns))]
+        members = [term for term in members if design.orders[list(term)].sum() <= 6]
+        if len(members) <= min(room, 40):
+            room -= len(members)
+            yield members
+
+    yield [(j,) for j in design.ranked if not design.binary[j]]
+    yield [(j,) for j in design.ranked if design.binary[j]]
+    yield [(int(atom),) for atom in np.flatnonzero(design.orders == 1)]
+    modifiers = design.ranked[: 80 // max(1, len(design.treatments))]
+    yield [tuple(sorted(pair)) for pair in product(design.treatments, modifiers)]

@@ -1,0 +1,91 @@
+"""The smooth learner, with boosted trees on top where they find something it missed."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from dodensity.arrays import Array, Rng
+from dodensity.models.learners.basis import Design, evaluate
+from dodensity.models.learners.families import Family
+from dodensity.models.learners.smooth import Smooth
+from dodensity.models.learners.trees import lightgbm, tree_settings
+
+_PARTS = 4
+_MIN_ROWS = 100
+_MANY_ROWS = 20_000  # from here on one booster is steady enough, and barely overfits
+_MAX_ROUNDS = 400
+
+
+@dataclass(frozen=True)
+class Stack:
+    smooth: Smooth
+    boosters: list[lightgbm.Booster]
+
+    def predict(self, atoms: Array) -> Array:
+        eta = self.smooth.predict(atoms)
+        if not self.boosters:
+            return eta
+        features = _features(self.smooth, atoms, eta)
+        return eta + np.mean([_predict(booster, features) for booster in self.boosters], axis=0)
+
+
+def fit_stack(
+    design: Design, target: Array, family: Family, smooth: Smooth, held_out: Array, rng: Rng
+) -> tuple[Stack, Array]:
+    """The stack, and a prediction for each training row that was made without it.
+
+    Trees start from the smooth fit's leave-one-out predictions, so validation is fair without a
+    refit. If they help on one part of the rows, a booster is grown without each part in turn.
+    """
+    parts = design.sample.split(_PARTS, rng)
+    if len(target) < _MIN_ROWS or parts.max() < _PARTS - 1 or not design.ranked:
+        return Stack(smooth, []), held_out
+    features = _features(smooth, design.atoms, smooth.predict(design.atoms))
+    weights = design.sample.weights / design.sample.weights.mean()
+    settings = tree_settings(
+        rng,
+        objective=family.objective,
+        learning_rate=0.15,
+        num_leaves=8 if len(target) < _MANY_ROWS else 24,
+        min_data_in_leaf=10,
+        lambda_l2=5.0,
+    )
+    data = lightgbm.Dataset(features, target, weight=weights, init_score=held_out, params=settings)
+
+    def subset(rows: Array) -> lightgbm.Dataset:
+        return data.subset(np.flatnonzero(rows).tolist())
+
+    first = lightgbm.train(
+        settings,
+        subset(parts != 0),
+        _MAX_ROUNDS,
+        valid_sets=[subset(parts == 0)],
+        callbacks=[lightgbm.early_stopping(8, verbose=False)],
+    )
+    boosted = held_out + _predict(first, features)
+    gains = weights * (family.loss(target, held_out) - family.loss(target, boosted))
+    if not is_real_gain(gains[parts == 0], design.sample.units[parts == 0]):
+        return Stack(smooth, []), held_out
+
+    boosters = [first]
+    if len(target) < _MANY_ROWS:
+        for part in range(1, _PARTS):
+            rows = parts == part
+            boosters.append(lightgbm.train(settings, subset(~rows), first.best_iteration))
+            boosted[rows] = held_out[rows] + _predict(boosters[-1], features[rows])
+    return Stack(smooth, boosters), boosted
+
+
+def is_real_gain(gains: Array, units: Array) -> bool:
+    """Whether held-out gains are clearly positive. Acting on noise would make seeds matter."""
+    by_unit = np.bincount(units, gains - gains.mean())
+    return bool(gains.sum() > 1.5 * np.sqrt(by_unit @ by_unit) + 1e-9)
+
+
+def _features(smooth: Smooth, atoms: Array, eta: Array) -> Array:
+    linear = atoms[: len(smooth.basis.columns)]
+    return np.vstack([linear, eta, evaluate(smooth.products, atoms)]).T.astype(np.float32)
+
+
+def _predict(booster: lightgbm.Booster, features: Array) -> Array:
+    return np.asarray(booster.predict(features, raw_score=True, num_threads=1))

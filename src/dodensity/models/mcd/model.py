@@ -1,0 +1,143 @@
+"""The default model: a location, a scale, and MCD on what they leave."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from dodensity.arrays import Array, Rng
+from dodensity.models.base import ConditionalDensity
+from dodensity.models.learners import GAMMA, GAUSSIAN, Smooth, Stack, fit_smooth, fit_stack
+from dodensity.models.learners.stack import is_real_gain
+from dodensity.models.mcd.contrast import N_BINS, Contrast, rank_bins
+from dodensity.models.mcd.marginal import Marginal
+from dodensity.models.transform import Scored
+
+_MIN_SCALE = 1e-4  # scores have about unit spread
+
+
+class MCD(ConditionalDensity):
+    """Conditional densities by Marginal Contrastive Discrimination on a pivot.
+
+    A classifier that tells true pairs (z, u) from mismatched ones has the odds p(u | z) / p(u).
+    Here u = (y - m(z)) / s(z), for a fitted location m and scale s, so the classifier only has
+    to learn changes of shape. Point masses, counts, bounds and long tails are found in the data.
+
+    Parameters
+    ----------
+    learning_rate
+        The step size of the classifier's boosted trees.
+    random_state
+        Fixes the validation splits and the breaking of ties.
+
+    References
+    ----------
+    Ndiaye, Meziani and Olteanu, "Learning Counterfactual Densities via Marginal Contrastive
+    Discrimination".
+
+    Examples
+    --------
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(1000, 3))
+    >>> model = MCD().fit(X, 2 * X[:, 0] + rng.normal(size=1000))
+    >>> model.quantile([[1, 0, 0]], [[0.16, 0.5, 0.84]]).round()
+    array([[1., 2., 3.]])
+    """
+
+    def __init__(self, *, learning_rate: float = 0.25, random_state: int | None = 0) -> None:
+        self.learning_rate = learning_rate
+        self.random_state = random_state
+
+    def _fit_scores(self, scored: Scored, rng: Rng) -> "Pivot":
+        design, scores, sample = scored.design, scored.scores, scored.design.sample
+        location, centres = fit_stack(design, scores, GAUSSIAN, scored.smooth, scored.held_out, rng)
+        # Held-out residuals: fitted ones would make every law too narrow.
+        residuals = scores - centres
+        scale, spreads = _fit_scale(scored, residuals)
+        pivots = residuals / spreads
+        marginal = Marginal.fit(pivots, sample.weights)
+        features = _contrast_features(location, design.atoms, location.predict(design.atoms))
+        contrast = Contrast.fit(
+            replace(sample, X=features), marginal.cdf(pivots), self.learning_rate, rng
+        )
+        return Pivot(location, scale, marginal, contrast)
+
+
+@dataclass(frozen=True)
+class Scale:
+    typical: float
+    log_ratio: Smooth | None
+    limits: tuple[float, float] = (0.0, 0.0)
+
+    def predict(self, atoms: Array) -> Array:
+        if self.log_ratio is None:
+            return np.full(atoms.shape[1], self.typical)
+        return self.typical * np.exp(np.clip(self.log_ratio.predict(atoms), *self.limits))
+
+
+def _fit_scale(scored: Scored, residuals: Array) -> tuple[Scale, Array]:
+    """The scale, constant unless a varying one predicts better, and its held-out values."""
+    design, sample = scored.design, scored.design.sample
+    sizes = np.abs(residuals)
+    sizes = np.clip(sizes, _MIN_SCALE, max(np.quantile(sizes, 0.995), _MIN_SCALE))
+    mean = float(np.average(sizes, weights=sample.weights))
+    typical = mean * np.sqrt(np.pi / 2)  # the standard deviation, were the residuals normal
+    log_ratio, held_out = fit_smooth(design, sizes / mean, GAMMA, max_factors=1)
+    low, high = np.quantile(held_out, [0.005, 0.995])
+    limits = (max(float(low), -4.0), float(high))
+    held_out = np.clip(held_out, *limits)
+    gains = sample.weights * (sizes / mean - GAMMA.loss(sizes / mean, held_out))
+    if is_real_gain(gains, sample.units):
+        return Scale(typical, log_ratio, limits), typical * np.exp(held_out)
+    return Scale(typical, None), np.full(len(sizes), typical)
+
+
+def _contrast_features(location: Stack, atoms: Array, centres: Array) -> Array:
+    return np.vstack([atoms[: len(location.smooth.basis.columns)], centres]).T
+
+
+@dataclass(frozen=True)
+class Pivot:
+    location: Stack
+    scale: Scale
+    marginal: Marginal
+    contrast: Contrast | None
+
+    def at(self, X: Array) -> "PivotLaws":
+        atoms = self.location.smooth.basis.atoms(X)
+        centres, bins = self.location.predict(atoms), None
+        if self.contrast:
+            bins = self.contrast.bin_probabilities(_contrast_features(self.location, atoms, centres))
+        return PivotLaws(centres[:, None], self.scale.predict(atoms)[:, None], self.marginal, bins)
+
+
+@dataclass(frozen=True)
+class PivotLaws:
+    centres: Array
+    spreads: Array
+    marginal: Marginal
+    bins: Array | None  # each row's probabilities of the marginal's equal-mass bins
+
+    def cdf(self, y: Array) -> Array:
+        ranks = self.marginal.cdf((y - self.centres) / self.spreads)
+        if self.bins is None:
+            return ranks
+        k = rank_bins(ranks)
+        return _pick(self.bins.cumsum(1), k) - _pick(self.bins, k) * (k + 1 - ranks * N_BINS)
+
+    def logpdf(self, y: Array) -> Array:
+        u = (y - self.centres) / self.spreads
+        logpdf = self.marginal.logpdf(u) - np.log(self.spreads)
+        if self.bins is None:
+            return logpdf
+        return logpdf + np.log(N_BINS * _pick(self.bins, rank_bins(self.marginal.cdf(u))))
+
+    def quantile(self, p: Array) -> Array:
+        if self.bins is not None:
+            through = self.bins.cumsum(1)
+            k = sum((p > through[:, [j]] for j in range(N_BINS - 1)), np.zeros(p.shape, np.intp))
+            p = (k + 1 - (_pick(through, k) - p) / _pick(self.bins, k)) / N_BINS
+        return self.centres + self.spreads * self.marginal.quantile(p)
+
+
+def _pick(table: Array, bins: Array) -> Array:
+    return table.take(bins + N_BINS * np.arange(len(table))[:, None])

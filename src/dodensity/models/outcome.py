@@ -1,0 +1,183 @@
+"""Point masses, rounding and bounds, wrapped around any model of a continuous score."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol, Self
+
+import numpy as np
+
+from dodensity.arrays import Array, Rng
+from dodensity.data.support import Support
+from dodensity.models.learners import Classes, Sample, Smooth
+from dodensity.models.transform import Scored, Transform, choose_scale
+
+_OWN_CLASSIFIER = 0.3  # the share from which a discrete value is too large to smooth over
+_WELL_SEEN = 5
+
+
+class Laws(Protocol):
+    """One distribution per row. Arguments are 2-D, and broadcast against the rows."""
+
+    def cdf(self, y: Array) -> Array: ...
+    def logpdf(self, y: Array) -> Array: ...
+    def quantile(self, p: Array) -> Array: ...
+
+
+class ScoreModel(Protocol):
+    def at(self, X: Array) -> Laws: ...
+
+
+@dataclass(frozen=True)
+class Rounding:
+    """An outcome seen as a continuous quantity, rounded to the values that it can take."""
+
+    support: Support
+    closed: Array | None  # all possible values, if the sample shows that there are no others
+    bounds: tuple[float, float]
+
+    @classmethod
+    def of(cls, support: Support, masses: Array) -> Self:
+        rest = ~np.isin(support.values, masses)
+        if support.discrete and (not support.step or support.counts.min() >= _WELL_SEEN):
+            values = support.values[rest]
+            return cls(support, values, (values[0], values[-1]))
+        low, high = support.low, support.high
+        lower, upper = (0.0 if low >= 0 else -np.inf), (0.0 if high <= 0 else np.inf)
+        if low >= 0 and high <= 1:
+            upper = 1.0
+        if support.counts[0] >= _WELL_SEEN and low in support.masses:
+            lower = low + support.step * (low in masses)
+        if support.counts[-1] >= _WELL_SEEN and high in support.masses:
+            upper = high - support.step * (high in masses)
+        if support.step:
+            lower = float(support.round_down(support.just_below(np.array(lower)) + support.step))
+            upper = float(support.round_down(np.array(upper)))
+        return cls(support, None, (lower, upper))
+
+    def upper_edge(self, y: Array) -> Array:
+        """The largest quantity that is rounded to y or less."""
+        if self.closed is None:
+            return self.support.round_down(y) + self.support.step / 2
+        return _edges(self.closed)[np.searchsorted(self.closed, y, side="right")]
+
+    def round(self, quantity: Array) -> Array:
+        if self.closed is None:
+            return np.clip(self.support.round(quantity), *self.bounds)
+        return self.closed[np.searchsorted(_edges(self.closed)[1:-1], quantity)]
+
+    def spread(self, y: Array, rng: Rng) -> Array:
+        """A quantity for each outcome, drawn from those that are rounded to it."""
+        low, high = self.upper_edge(self.support.just_below(y)), self.upper_edge(y)
+        return high - (high - low) * rng.random(len(y))
+
+    @property
+    def quantity_bounds(self) -> tuple[float, float]:
+        if self.closed is None:
+            return self.bounds[0] - self.support.step / 2, self.bounds[1] + self.support.step / 2
+        return _edges(self.closed)[0], _edges(self.closed)[-1]
+
+
+def _edges(values: Array) -> Array:
+    padded = np.r_[2 * values[0] - values[1], values, 2 * values[-1] - values[-2]]
+    return (padded[:-1] + padded[1:]) / 2
+
+
+@dataclass(frozen=True)
+class Remainder:
+    """The model of the outcomes that are not point masses."""
+
+    rounding: Rounding
+    transform: Transform
+    smooth: Smooth
+    model: ScoreModel
+
+
+@dataclass(frozen=True)
+class OutcomeModel:
+    """A classifier among the large point masses and "anything else", and a model of the latter.
+
+    Breaking ties at random is enough for counts, but would lose most of an effect on the
+    chance of a very large mass.
+    """
+
+    support: Support
+    masses: Array
+    classes: Classes
+    remainder: Remainder | None
+
+    @classmethod
+    def fit(
+        cls, sample: Sample, y: Array, fit_scores: Callable[[Scored, Rng], ScoreModel], rng: Rng
+    ) -> Self:
+        support = Support.of(y)
+        masses = support.masses
+        if support.discrete:
+            masses = masses[support.counts >= _OWN_CLASSIFIER * len(y)]
+        if len(support.values) - len(masses) <= 2:
+            masses = support.values
+        rest = ~np.isin(y, masses)
+        labels = np.where(rest, len(masses), np.searchsorted(masses, y))
+        classes = Classes.fit(sample, labels, len(masses) + 1, rng)
+        if not rest.any():
+            return cls(support, masses, classes, None)
+        rounding = Rounding.of(support, masses)
+        scored = choose_scale(
+            sample.take(rest), rounding.spread(y[rest], rng), rounding.quantity_bounds
+        )
+        remainder = Remainder(rounding, scored.transform, scored.smooth, fit_scores(scored, rng))
+        return cls(support, masses, classes, remainder)
+
+    def at(self, X: Array) -> "OutcomeLaws":
+        scores = self.remainder.model.at(X) if self.remainder else None
+        return OutcomeLaws(self, self.classes.predict_proba(X), scores)
+
+    def prognostic(self, X: Array) -> Array:
+        smooths = [stack.smooth for stack in self.classes.stacks]
+        smooths += [self.remainder.smooth] if self.remainder else []
+        return np.hstack([X[:, :0], *(s.prognostic(s.basis.atoms(X)) for s in smooths)])
+
+
+@dataclass(frozen=True)
+class OutcomeLaws:
+    """The laws of the outcome itself at some rows."""
+
+    model: OutcomeModel
+    shares: Array  # rows x (masses, then the remainder)
+    scores: Laws | None
+
+    def cdf(self, y: Array) -> Array:
+        remainder, masses = self.model.remainder, self.model.masses
+        cdf = np.zeros(np.broadcast_shapes(y.shape, (len(self.shares), 1)))
+        if remainder and self.scores:
+            low, high = remainder.rounding.bounds
+            cdf = self.scores.cdf(remainder.transform(remainder.rounding.upper_edge(y)))
+            np.copyto(cdf, 0.0, where=y < low)
+            np.copyto(cdf, 1.0, where=y >= high)
+        if len(masses):
+            cdf *= self.shares[:, -1:]
+            for k, mass in enumerate(masses):
+                cdf += self.shares[:, [k]] * (y >= mass)
+        return np.minimum(cdf, 1, out=cdf)
+
+    def logpdf(self, y: Array) -> Array:
+        remainder, support = self.model.remainder, self.model.support
+        with np.errstate(divide="ignore"):
+            jump = np.log(np.maximum(self.cdf(y) - self.cdf(support.just_below(y)), 0))
+            if support.discrete or not (remainder and self.scores):
+                return jump
+            density = self.scores.logpdf(remainder.transform(y)) + remainder.transform.log_slope(y)
+            density += np.log(self.shares[:, -1:])
+        return np.where(np.isin(y, self.model.masses), jump, density)
+
+    def quantile(self, p: Array) -> Array:
+        remainder, masses = self.model.remainder, self.model.masses
+        p = np.clip(p, 1e-12, 1 - 1e-12) * np.ones((len(self.shares), 1))
+        reached = self.cdf(masses[None, :])
+        y = np.full(p.shape, self.model.support.high)
+        if remainder and self.scores:
+            passed = sum(self.shares[:, [k]] * (p > reached[:, [k]]) for k in range(len(masses)))
+            within = np.clip((p - passed) / np.maximum(self.shares[:, -1:], 1e-300), 0, 1)
+            y = remainder.rounding.round(remainder.transform.inverse(self.scores.quantile(within)))
+        for k, mass in enumerate(masses):
+            y[(p <= reached[:, [k]]) & (p > reached[:, [k]] - self.shares[:, [k]])] = mass
+        return y

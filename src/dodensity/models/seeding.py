@@ -1,0 +1,19 @@
+"""Clones of the user's estimators that the study's seed reaches."""
+
+from typing import Any
+
+from sklearn.base import clone
+
+from dodensity.arrays import Rng
+
+
+def seeded_clone(estimator: Any, rng: Rng) -> Any:
+    """A clone in which every `random_state`, however deeply nested, is drawn from `rng`."""
+    fresh = clone(estimator, safe=False)
+    names = fresh.get_params() if hasattr(fresh, "get_params") else {}
+    seeds = {
+        name: int(rng.integers(2**31))
+        for name in sorted(names)
+        if name.rsplit("__", 1)[-1] in ("random_state", "random_seed", "seed")
+    }
+    return fresh.set_params(**seeds) if seeds else fresh

@@ -1,0 +1,130 @@
+"""A monotone change of the outcome's scale, chosen so that the model has an easier job."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.interpolate import CubicHermiteSpline
+from scipy.special import ndtr, ndtri
+
+from dodensity.arrays import Array
+from dodensity.models.learners import GAUSSIAN, Design, Sample, Smooth, fit_smooth
+
+_FAR = np.geomspace(0.01, 1e9, 160)  # distances past the data at which the table has nodes
+
+
+@dataclass(frozen=True)
+class Transform:
+    """A finely tabulated increasing map from outcomes to scores of about unit spread."""
+
+    outcomes: Array
+    scores: Array
+
+    def __call__(self, y: Array) -> Array:
+        return np.interp(y, self.outcomes, self.scores)
+
+    def inverse(self, scores: Array) -> Array:
+        return np.interp(scores, self.scores, self.outcomes)
+
+    def log_slope(self, y: Array) -> Array:
+        slopes = np.log(np.diff(self.scores) / np.diff(self.outcomes))
+        inside = (y >= self.outcomes[0]) & (y <= self.outcomes[-1])
+        return np.where(inside, slopes[np.searchsorted(self.outcomes[1:-1], y)], -np.inf)
+
+    @classmethod
+    def linear(cls, y: Array, bounds: tuple[float, float]) -> Self:
+        low, high = np.quantile(y, [0.02, 0.98])
+        if low == high:
+            low, high = y.min(), y.max()
+        ends = np.array([y.min(), y.max()])
+        return cls._extended(ends, (ends - (low + high) / 2) * 4 / (high - low), bounds)
+
+    @classmethod
+    def normal_scores(cls, y: Array, bounds: tuple[float, float]) -> Self | None:
+        """A monotone cubic through seven quantiles. Raw ranks would make the density jagged."""
+        knots = np.linspace(-1, 1, 7) * min(2.4, -ndtri(min(0.2, 4 / len(y))))
+        quantiles = np.quantile(y, ndtr(knots))
+        secants = np.diff(quantiles) / np.diff(knots)
+        if secants.min() <= 1e-9 * secants.max():
+            return None
+        inner = 2 / (1 / secants[:-1] + 1 / secants[1:])
+        ends = secants[[0, -1]] * np.clip(secants[[0, -1]] / inner[[0, -1]], 0.5, 2)
+        scores = np.linspace(knots[0], knots[-1], 121)
+        outcomes = CubicHermiteSpline(knots, quantiles, np.r_[ends[0], inner, ends[1]])(scores)
+
+        # A tail that is lengthening at the last knot goes on lengthening up to the last value.
+        growth = np.log(secants[[0, -1]] / secants[[1, -2]]) / (knots[1] - knots[0])
+        growth = np.clip(growth, 0.01, 2)
+        gaps = np.array([quantiles[0] - y.min(), y.max() - quantiles[-1]])
+        reach = np.log1p(growth * gaps / ends) / growth * np.linspace(0, 1, 41)[1:, None] ** 2
+        beyond = ends * np.expm1(growth * reach) / growth
+        scores = np.r_[knots[0] - reach[::-1, 0], scores, knots[-1] + reach[:, 1]]
+        outcomes = np.r_[quantiles[0] - beyond[::-1, 0], outcomes, quantiles[-1] + beyond[:, 1]]
+        return cls._extended(*_increasing(outcomes, scores), bounds)
+
+    @classmethod
+    def _extended(cls, outcomes: Array, scores: Array, bounds: tuple[float, float]) -> Self:
+        """Continues a table that spans the data, squeezing what lies beyond into the bounds."""
+        tails = []
+        for end, inner, bound in ((0, 1, bounds[0]), (-1, -2, bounds[1])):
+            distance = _FAR * abs((outcomes[end] - outcomes[inner]) / (scores[end] - scores[inner]))
+            room = abs(bound - outcomes[end])
+            tails.append(distance / (1 + distance / room) if room else 0 * distance)
+        outcomes = np.r_[outcomes[0] - tails[0][::-1], outcomes, outcomes[-1] + tails[1]]
+        scores = np.r_[scores[0] - _FAR[::-1], scores, scores[-1] + _FAR]
+        return cls(*_increasing(np.clip(outcomes, *bounds), scores))
+
+
+def _increasing(outcomes: Array, scores: Array) -> tuple[Array, Array]:
+    """Drops repeated nodes, keeping those nearest the middle."""
+    rising = (np.diff(outcomes) > 0) & (np.diff(scores) > 0)
+    keep = np.where(scores < np.median(scores), np.r_[True, rising], np.r_[rising, True])
+    middle = np.flatnonzero(rising)
+    keep[: middle[0]], keep[middle[-1] + 2 :] = False, False
+    keep[[middle[0], middle[-1] + 1]] = True
+    _, distinct = np.unique(outcomes[keep], return_index=True)
+    return outcomes[keep][distinct], scores[keep][distinct]
+
+
+@dataclass(frozen=True)
+class Scored:
+    """Training outcomes on the chosen scale, with the smooth fit that chose it."""
+
+    transform: Transform
+    scores: Array
+    design: Design
+    smooth: Smooth
+    held_out: Array
+
+
+def choose_scale(sample: Sample, y: Array, bounds: tuple[float, float]) -> Scored:
+    """The outcome's own scale or normal scores, whichever has the higher held-out likelihood.
+
+    Additive effects are easiest on the first, and long tails on the second.
+    """
+    candidates = [Transform.linear(y, bounds)]
+    normal = Transform.normal_scores(y, bounds)
+    if normal is not None and np.corrcoef(y, normal(y))[0, 1] < 0.998:
+        candidates.append(normal)
+    design = Design.of(sample, _tamed(candidates[-1](y)))
+    fits = []
+    for transform in candidates:
+        scores = _tamed(transform(y))
+        fits.append(Scored(transform, scores, design, *fit_smooth(design, scores, GAUSSIAN)))
+
+    def likelihood(fit: Scored) -> float:
+        typical = np.abs(fits[0].scores) < 6
+        return fit.transform.log_slope(y[typical]).mean() - _entropy(fit.scores - fit.held_out)
+
+    return max(fits, key=likelihood)
+
+
+def _tamed(scores: Array) -> Array:
+    """One wild value must not steer least squares."""
+    return np.clip(scores, -6, 6)
+
+
+def _entropy(residuals: Array) -> float:
+    """From the gaps between quantiles, so that no shape is assumed."""
+    gaps = np.diff(np.quantile(residuals, np.linspace(0.002, 0.998, 41)))
+    return float(np.log(gaps + 1e-3 * gaps.mean() + 1e-12).mean())

@@ -1,0 +1,200 @@
+"""The distribution of the outcome under one intervention."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from dodensity.arrays import Array
+from dodensity.data.checks import probabilities
+from dodensity.errors import InputError
+from dodensity.estimation.density import Density
+from dodensity.estimation.grid import Grid
+from dodensity.estimation.influence import CdfEstimate, Method
+from dodensity.results.estimate import Estimate, Kind
+from dodensity.results.summary import summarise
+from dodensity.threads import single_threaded
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+@dataclass(frozen=True)
+class Context:
+    """The question that a distribution answers, and the rows that it rests on."""
+
+    study: str
+    method: Method
+    seed: int
+    outcome: Hashable
+    treatment: Hashable
+    label: Any
+    among: str
+    n_effective: float
+    missing_outcomes: int
+    missing_treatments: int
+    notes: tuple[str, ...]
+
+
+class Distribution:
+    """The law of the outcome if everyone received one treatment. `Study.do` returns it.
+
+    Every method but `pdf` reads one monotone CDF, so the answers agree with each other. A scalar
+    argument gives an `Estimate` of floats, and a sequence one of arrays.
+
+    Attributes
+    ----------
+    treatment
+        The arm, under the user's label.
+    support
+        The lowest and the highest observed outcome. No mass lies outside them.
+    discrete
+        Whether the outcome takes only a few values, and so has a `pmf` but no `pdf`.
+    effective_size
+        How many equally weighted rows the arm's weighted rows are worth.
+    notes
+        The warnings that apply to this result.
+    """
+
+    def __init__(self, grid: Grid, estimate: CdfEstimate, context: Context) -> None:
+        self._grid, self._estimate, self.context = grid, estimate, context
+        self._cdf = grid.monotone(estimate.plugin + estimate.correction)
+        self.treatment = context.label
+        self.support = (grid.support.low, grid.support.high)
+        self.discrete = grid.support.discrete
+        self.effective_size = context.n_effective
+        self.notes = context.notes
+
+    def cdf(self, y: ArrayLike) -> Estimate:
+        """P(Y <= y)."""
+        return self._probability(y, lambda cdfs, y: self._grid.cdf_at(cdfs, y))
+
+    def sf(self, y: ArrayLike) -> Estimate:
+        """P(Y > y)."""
+        return self._probability(y, lambda cdfs, y: 1 - self._grid.cdf_at(cdfs, y))
+
+    def pmf(self, y: ArrayLike) -> Estimate:
+        """P(Y = y)."""
+        grid = self._grid
+
+        def jump(cdfs: Array, y: Array) -> Array:
+            jumps = grid.cdf_at(cdfs, y) - grid.cdf_at(cdfs, grid.support.just_below(y))
+            return np.where(np.abs(jumps) > 1e-12, jumps, 0)
+
+        return self._probability(y, jump)
+
+    def point_masses(self) -> Estimate:
+        """`pmf` at each value with a probability of its own. `to_frame()` lists the values."""
+        return self.pmf(self._grid.support.masses)
+
+    def pdf(self, y: ArrayLike) -> Estimate:
+        """The density of the outcomes that are not point masses.
+
+        It integrates to 1 less the point masses. Its limits allow for sampling noise, but not
+        for detail that smoothing has removed.
+        """
+        if self.discrete:
+            raise InputError(
+                f"Column {self.context.outcome!r} is discrete, so it has no density. Use pmf(y)."
+            )
+        y, density = _points(y), self._density
+        value = density.at(density.heights, y.ravel())
+        draws = None if density.errors is None else value + density.at(density.errors, y.ravel())
+        return self._result(value, draws, {"y": y}, "normal", (0, np.inf))
+
+    def quantile(self, p: ArrayLike) -> Estimate:
+        """The smallest y with P(Y <= y) >= p."""
+        p = probabilities(p)
+        value, draws = self._grid.quantiles(self._cdf[None], p.ravel())[0], None
+        if self._monotone_draws is not None:
+            draws = self._grid.quantiles(self._monotone_draws, p.ravel())
+        return self._result(value, draws, {"p": p}, "skewed", self.support)
+
+    def mean(self) -> Estimate:
+        """The expected outcome."""
+        value, draws = self._expectation(self._grid.centres)
+        return self._result(value, draws, {}, "normal", self.support)
+
+    def std(self) -> Estimate:
+        """The standard deviation of the outcome, as opposed to the standard error of its mean."""
+        deviations = self._grid.centres - self._expectation(self._grid.centres)[0]
+        variance, draws = self._expectation(deviations**2 + self._grid.variances)
+        draws = None if draws is None else np.sqrt(np.maximum(draws, 0))
+        return self._result(np.sqrt(variance), draws, {}, "normal", (0, np.inf))
+
+    def sample(self, size: int, seed: int | None = None) -> Array:
+        """Random outcomes. `seed` defaults to the study's, so asking twice gives the same."""
+        rng = np.random.default_rng(self.context.seed if seed is None else seed)
+        return self._grid.quantiles(self._cdf[None], rng.random(size))[0]
+
+    def summary(self, level: float = 0.95) -> pd.DataFrame:
+        """The mean, the spread, five quantiles and the point masses, with intervals."""
+        return summarise([self], None, level)
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Draws the density and the point masses with their bands, and returns the axes."""
+        from dodensity.plots import plot_distributions
+
+        return plot_distributions([self], ax)
+
+    def __repr__(self) -> str:
+        context = self.context
+        among = f" among {context.among}" if context.among else ""
+        return f"Distribution of {context.outcome} under do({context.treatment} = {context.label!r}){among}"
+
+    @cached_property
+    def _draws(self) -> Array | None:
+        plugin, correction = self._estimate.plugin_errors, self._estimate.correction_errors
+        return None if plugin is None or correction is None else self._cdf + plugin + correction
+
+    @cached_property
+    def _monotone_draws(self) -> Array | None:
+        if self._draws is None:
+            return None
+        draws = np.clip(self._draws, 0, 1)
+        draws[:, -1] = 1
+        rising = np.maximum.accumulate(draws, axis=1)
+        return (rising + np.minimum.accumulate(draws[:, ::-1], axis=1)[:, ::-1]) / 2
+
+    @cached_property
+    def _density(self) -> Density:
+        with single_threaded():
+            return Density.of(
+                self._grid, self._estimate, self.context.method, self._cdf, self.effective_size
+            )
+
+    def _expectation(self, by_cell: Array) -> tuple[Array, Array | None]:
+        value = np.diff(self._cdf, prepend=0) @ by_cell
+        if self._draws is None:
+            return value, None
+        return value, value - ((self._draws - self._cdf)[:, :-1] * np.diff(by_cell)).sum(1)
+
+    def _probability(self, y: ArrayLike, read: Any) -> Estimate:
+        y = _points(y)
+        value = np.clip(read(self._cdf, y.ravel()), 0, 1)
+        draws = None if self._draws is None else read(self._draws, y.ravel())
+        return self._result(value, draws, {"y": y}, "probability", (0, 1))
+
+    def _result(
+        self,
+        value: Array,
+        draws: Array | None,
+        keys: dict[str, Array],
+        kind: Kind,
+        limits: tuple[float, float],
+    ) -> Estimate:
+        shape = next((key.shape for key in keys.values()), ())
+        draws = None if draws is None else draws.reshape(len(draws), *shape)
+        value = np.asarray(value).reshape(shape)
+        return Estimate(value, draws, self.context.study, keys, kind, self.effective_size, limits)
+
+
+def _points(y: ArrayLike) -> Array:
+    points = np.array(y, dtype=float)
+    if np.isnan(points).any():
+        raise InputError("The outcome values to evaluate at include NaN. Remove it.")
+    return points

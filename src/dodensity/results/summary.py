@@ -1,0 +1,50 @@
+"""The table of main figures, which printing, files and the command line all read."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from dodensity.results.estimate import Estimate
+
+if TYPE_CHECKING:
+    from dodensity.results.distribution import Distribution
+
+QUANTILES = (0.1, 0.25, 0.5, 0.75, 0.9)
+_MAX_MASSES = 6
+
+
+def summarise(
+    arms: Sequence["Distribution"], reference: "Distribution | None", level: float
+) -> pd.DataFrame:
+    """For each statistic: every arm's own figure, then each one's difference from the reference."""
+    everyone = [*arms, *([reference] if reference else [])]
+    masses = _largest_masses(everyone)
+    names = ["mean", "std", *(f"q{p}" for p in QUANTILES), *(f"P(y={y:.10g})" for y in masses)]
+    figures = [[d.mean(), d.std(), d.quantile(QUANTILES), d.pmf(masses)] for d in everyone]
+
+    def block(estimates: list[Estimate], *sources: "Distribution") -> pd.DataFrame:
+        frame = pd.concat([e.to_frame(level).iloc[:, -4:] for e in estimates], ignore_index=True)
+        labels: list[Any] = [*(source.treatment for source in sources), None]
+        frame.insert(0, "statistic", names)
+        for position, role in enumerate(("treatment", "reference")):
+            # As objects, or pandas would turn the label 0 into 0.0 beside a None.
+            frame.insert(position + 1, role, pd.Series([labels[position]] * len(names), dtype=object))
+        return frame.assign(
+            missing_outcomes=sum(source.context.missing_outcomes for source in sources),
+            missing_treatments=sources[0].context.missing_treatments,
+        )
+
+    blocks = [block(own, arm) for arm, own in zip(everyone, figures, strict=True)]
+    if reference:
+        for arm, own in zip(arms, figures, strict=False):
+            gaps = [a - b for a, b in zip(own, figures[-1], strict=True)]
+            blocks.append(block(gaps, arm, reference))
+    return pd.concat(blocks).sort_index(kind="stable").reset_index(drop=True)
+
+
+def _largest_masses(arms: Sequence["Distribution"]) -> list[float]:
+    masses = pd.concat([arm.point_masses().to_frame() for arm in arms])
+    totals = masses.groupby("y")["estimate"].sum()
+    return np.sort(totals.nlargest(_MAX_MASSES).index).tolist()

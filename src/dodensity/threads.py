@@ -1,0 +1,32 @@
+"""Parallelism at one level only: over folds, and never inside the linear algebra."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager
+from functools import cache
+from typing import Any, TypeVar
+
+import scipy.linalg  # noqa: F401  (its BLAS must be loaded before the controller looks for it)
+from joblib import Parallel, delayed
+from threadpoolctl import ThreadpoolController
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+@cache
+def _controller() -> ThreadpoolController:
+    return ThreadpoolController()
+
+
+def single_threaded() -> AbstractContextManager[Any]:
+    """Holds BLAS to one thread, which also keeps its sums in one order."""
+    return _controller().limit(limits=1, user_api="blas")
+
+
+def parallel_map(
+    function: Callable[[Item], Result], items: Iterable[Item], n_jobs: int | None
+) -> Iterator[Result]:
+    """Results in the order of `items`, whatever the number of workers."""
+    workers = Parallel(-1 if n_jobs is None else n_jobs, prefer="threads", return_as="generator")
+    with single_threaded():
+        yield from workers(delayed(function)(item) for item in items)

@@ -1,0 +1,86 @@
+"""The rows that a question is about."""
+
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from dodensity.arrays import Array
+from dodensity.data.frames import suggestion
+from dodensity.data.rows import MIN_ROWS, Rows
+from dodensity.errors import InputError
+from dodensity.treatments.arms import Arms
+
+_OVERLAP_FRACTION = 0.2  # of an arm's overall share: with two equal arms, chances of 0.1 to 0.9
+
+
+@dataclass(frozen=True)
+class Population:
+    """A row belongs if its confounders are eligible and its own arm is included."""
+
+    eligible: Array
+    included_arms: Array
+    description: str
+
+    @classmethod
+    def of(cls, among: Any, rows: Rows, arms: Arms, propensities: Array) -> Self:
+        eligible, included = np.ones(len(rows), bool), np.ones(len(arms), bool)
+        if among is None:
+            return cls(eligible, included, "")
+        if isinstance(among, str) and among == "overlap":
+            eligible = in_overlap(rows, arms, propensities)
+        elif isinstance(among, Mapping):
+            for name, wanted in among.items():
+                if name == arms.name:
+                    included = np.isin(range(len(arms)), [arms.code(t) for t in _values(wanted)])
+                else:
+                    eligible &= _matches(rows, name, wanted)
+        else:
+            raise InputError(
+                f"among={among!r} is not understood. Pass 'overlap', or a dict from confounders or "
+                "the treatment to a value, a list or a pandas.Interval."
+            )
+        population = cls(eligible, included, str(among))
+        if population.members(arms).sum() < MIN_ROWS:
+            raise InputError(
+                f"among={among!r} leaves {population.members(arms).sum()} rows, and at least "
+                f"{MIN_ROWS} are needed. Ask about a wider population."
+            )
+        return population
+
+    def members(self, arms: Arms) -> Array:
+        return self.eligible & self.included_arms[arms.codes]
+
+    def key(self) -> bytes:
+        return np.packbits(np.r_[self.eligible, self.included_arms]).tobytes()
+
+
+def in_overlap(rows: Rows, arms: Arms, propensities: Array) -> Array:
+    """The rows that could have had any arm."""
+    shares = np.bincount(arms.codes, rows.weights) / rows.weights.sum()
+    return (propensities >= _OVERLAP_FRACTION * shares).all(1)
+
+
+def _values(wanted: Any) -> list[Any]:
+    return list(wanted) if pd.api.types.is_list_like(wanted) else [wanted]
+
+
+def _matches(rows: Rows, name: Hashable, wanted: Any) -> Array:
+    names = rows.encoder.names
+    if name not in names:
+        raise InputError(
+            f"among= cannot use {name!r}: only within confounders or the treatment is the answer "
+            f"causal. {suggestion(name, [*names, rows.roles.treatment])}"
+        )
+    position = names.index(name)
+    column = rows.confounders[:, position]
+    if not isinstance(wanted, pd.Interval):
+        codes = rows.encoder.encode_values(position, _values(wanted))
+        return pd.Series(column).isin(codes).to_numpy()
+    if position in rows.encoder.levels:
+        raise InputError(f"Column {name!r} holds categories. List those you want, not an interval.")
+    low, high = rows.encoder.encode_values(position, [wanted.left, wanted.right])
+    above = column >= low if wanted.closed_left else column > low
+    return above & (column <= high if wanted.closed_right else column < high)
