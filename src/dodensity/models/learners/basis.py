@@ -1,75 +1,36 @@
 """Building blocks of the smooth learner: each column, a few curves in it, and their products."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
 from dodensity.arrays import Array
+from dodensity.models.learners.curves import Curves
 from dodensity.models.learners.sample import Sample
 
 Term = tuple[int, ...]  # the atoms to multiply; the empty term is the intercept
 
 MAX_CURVED_COLUMNS = 40
-N_CURVES = 5
-_KNOT_LEVELS = np.array([0.02, 0.1, 0.25, 0.42, 0.58, 0.75, 0.9, 0.98])
-
-
-@dataclass(frozen=True)
-class Curves:
-    """Orthonormal non-linear functions of one standardised column, smoothest first.
-
-    They are the principal components of rounded hinges at its quantiles, so they follow a
-    skewed column and continue in straight lines past its ends.
-    """
-
-    knots: Array
-    roundness: Array
-    mixing: Array
-    sizes: Array  # how large each curve is expected to be, relative to the first
-
-    @classmethod
-    def of(cls, x: Array) -> Self:
-        knots = np.unique(np.quantile(x, _KNOT_LEVELS))
-        knots = knots[(knots > x.min()) & (knots < x.max())]
-        if len(knots) < 2:
-            knots = np.quantile(np.unique(x), [0.35, 0.65])
-        roundness = np.gradient(knots) / 2
-        raw = _hinges(x, knots, roundness)
-        gram = raw @ raw.T / len(x)
-        straighten = np.hstack([-np.linalg.solve(gram[:2, :2], gram[:2, 2:]).T, np.eye(len(knots))])
-        spread = np.sqrt(np.maximum(np.diag(straighten @ gram @ straighten.T), 1e-12))
-        straighten /= spread[:, None]
-        variances, vectors = np.linalg.eigh(straighten @ gram @ straighten.T)
-        kept = np.flatnonzero(variances > 1e-3)[::-1][:N_CURVES]
-        sizes = np.sqrt(variances[kept])
-        mixing = (vectors[:, kept] / sizes).T @ straighten
-        return cls(knots, roundness, mixing, sizes / sizes.max(initial=1e-12))
-
-    def __call__(self, x: Array) -> Array:
-        return self.mixing @ _hinges(x, self.knots, self.roundness)
-
-
-def _hinges(x: Array, knots: Array, roundness: Array) -> Array:
-    rounded = np.sqrt((x - knots[:, None]) ** 2 + roundness[:, None] ** 2)
-    return np.vstack([np.ones_like(x), x, rounded])
 
 
 @dataclass(frozen=True)
 class Basis:
-    """Maps a matrix to atoms: its varying columns, standardised, and then their curves."""
+    """Maps a matrix to atoms: its varying columns, standardised, then curves, then steps."""
 
     columns: Array
     limits: Array
     centres: Array
     scales: Array
     curves: dict[int, Curves]
+    steps: tuple[tuple[int, float], ...] = ()  # a linear atom, and where the target jumps in it
 
     def atoms(self, X: Array) -> Array:
         """Atoms x rows."""
         linear = (np.clip(X.T[self.columns], *self.limits) - self.centres) / self.scales
-        return np.vstack([linear, *(curves(linear[j]) for j, curves in self.curves.items())])
+        curves = (curves(linear[j]) for j, curves in self.curves.items())
+        return np.vstack([linear, *curves, *(np.sign(linear[j] - cut) for j, cut in self.steps)])
 
 
 def evaluate(terms: Sequence[Term], atoms: Array) -> Array:
@@ -124,9 +85,24 @@ class Design:
             owners.astype(int),
             orders.astype(int),
             sizes,
-            binary,
+            np.pad(binary, (0, len(owners) - len(binary))),
             treatments=np.flatnonzero(is_treatment).tolist(),
             ranked=order[is_treatment.sum() :].tolist(),
+        )
+
+    def with_steps(self, steps: list[tuple[int, float]]) -> Self:
+        """Adds an atom for each step, which counts as a binary column of its own."""
+        added = list(range(len(self.atoms), len(self.atoms) + len(steps)))
+        basis = replace(self.basis, steps=(*self.basis.steps, *steps))
+        return replace(
+            self,
+            basis=basis,
+            atoms=basis.atoms(self.sample.X),
+            owners=np.r_[self.owners, added],
+            orders=np.pad(self.orders, (0, len(steps))),
+            sizes=np.pad(self.sizes, (0, len(steps)), constant_values=1),
+            binary=np.pad(self.binary, (0, len(steps)), constant_values=True),
+            ranked=added + self.ranked,
         )
 
     def family_of(self, owner: int) -> list[int]:

@@ -30,7 +30,7 @@ class Classes:
             target = (labels == label).astype(float)
             design = Design.of(sample, target)
             smooth, held_out = fit_smooth(design, target, LOGISTIC)
-            stacks.append(fit_stack(design, target, LOGISTIC, smooth, held_out, rng)[0])
+            stacks.append(fit_stack(sample, target, LOGISTIC, smooth, held_out, rng)[0])
         return cls(n_classes, present, stacks)
 
     def predict_proba(self, X: Array) -> Array:

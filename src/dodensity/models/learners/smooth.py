@@ -11,6 +11,7 @@ from dodensity.models.learners.basis import Basis, Design, Term, evaluate
 from dodensity.models.learners.families import Family
 from dodensity.models.learners.ridge import Problem, fit_ridge
 from dodensity.models.learners.selection import select_terms
+from dodensity.models.learners.steps import find_steps
 
 _MAX_NEIGHBOURS = 160
 _MAX_PRODUCTS = 6
@@ -24,7 +25,7 @@ class Smooth:
     terms: list[Term]
     coefficients: Array
     untreated: Array  # which terms are free of the treatment
-    products: list[Term]  # the selected products of confounders
+    products: list[Term]  # the selected steps and products of confounders
 
     def predict(self, atoms: Array) -> Array:
         return self.coefficients @ evaluate(self.terms, atoms)
@@ -40,6 +41,15 @@ def fit_smooth(
 ) -> tuple[Smooth, Array]:
     """The fit, and its leave-one-out prediction for each training row."""
     problem = Problem(target, design.sample.information(target), family)
+    fit, held_out = _fit(design, problem, max_factors)
+    if max_factors > 1 and (steps := find_steps(design, problem, held_out)):
+        stepped = _fit(design.with_steps(steps), problem, max_factors)
+        if problem.loss(stepped[1]) < problem.loss(held_out):
+            return stepped
+    return fit, held_out
+
+
+def _fit(design: Design, problem: Problem, max_factors: int) -> tuple[Smooth, Array]:
     selected, start = select_terms(design, problem, max_factors)
     n_free = 1 + len(design.treatments)
     placed = {term: (max(0, k - n_free + 1), 1.0) for k, term in enumerate(selected)}
@@ -55,7 +65,9 @@ def fit_smooth(
 
     treated = set(np.flatnonzero(np.isin(design.owners, design.treatments)))
     stripped = (tuple(atom for atom in term if atom not in treated) for term in selected)
-    products = list(dict.fromkeys(t for t in stripped if len(set(design.owners[list(t)])) > 1))
+    n_columns = len(design.basis.columns)
+    owners = {term: set(design.owners[list(term)]) for term in stripped if term}
+    products = [term for term, own in owners.items() if len(own) > 1 or max(own) >= n_columns]
     untreated = np.array([treated.isdisjoint(term) for term in terms])
     fit = Smooth(design.basis, terms, coefficients * sizes, untreated, products[:_MAX_PRODUCTS])
     return fit, held_out
@@ -71,8 +83,8 @@ def _blocks(design: Design, selected: list[Term]) -> Iterator[list[Term]]:
     room = _MAX_NEIGHBOURS
     for columns in sorted(dict.fromkeys(column_sets), key=len):
         members = [tuple(sorted(atoms)) for atoms in product(*map(design.family_of, columns))]
-        members = [term for term in members if design.orders[list(term)].sum() <= 6]
-        if len(members) <= min(room, 40):
+        members = [term for term in members if design.orders[list(term)].sum() <= 8]
+        if len(members) <= min(room, 64):
             room -= len(members)
             yield members
 

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from dodensity.arrays import Array, Rng
-from dodensity.models.learners.basis import Design, evaluate
+from dodensity.models.learners.basis import evaluate
 from dodensity.models.learners.families import Family
+from dodensity.models.learners.sample import Sample
 from dodensity.models.learners.smooth import Smooth
 from dodensity.models.learners.trees import lightgbm, tree_settings
 
@@ -30,18 +31,19 @@ class Stack:
 
 
 def fit_stack(
-    design: Design, target: Array, family: Family, smooth: Smooth, held_out: Array, rng: Rng
+    sample: Sample, target: Array, family: Family, smooth: Smooth, held_out: Array, rng: Rng
 ) -> tuple[Stack, Array]:
     """The stack, and a prediction for each training row that was made without it.
 
     Trees start from the smooth fit's leave-one-out predictions, so validation is fair without a
     refit. If they help on one part of the rows, a booster is grown without each part in turn.
     """
-    parts = design.sample.split(_PARTS, rng)
-    if len(target) < _MIN_ROWS or parts.max() < _PARTS - 1 or not design.ranked:
+    parts = sample.split(_PARTS, rng)
+    if len(target) < _MIN_ROWS or parts.max() < _PARTS - 1 or not len(smooth.basis.columns):
         return Stack(smooth, []), held_out
-    features = _features(smooth, design.atoms, smooth.predict(design.atoms))
-    weights = design.sample.weights / design.sample.weights.mean()
+    atoms = smooth.basis.atoms(sample.X)
+    features = _features(smooth, atoms, smooth.predict(atoms))
+    weights = sample.weights / sample.weights.mean()
     settings = tree_settings(
         rng,
         objective=family.objective,
@@ -64,7 +66,7 @@ def fit_stack(
     )
     boosted = held_out + _predict(first, features)
     gains = weights * (family.loss(target, held_out) - family.loss(target, boosted))
-    if not is_real_gain(gains[parts == 0], design.sample.units[parts == 0]):
+    if not is_real_gain(gains[parts == 0], sample.units[parts == 0]):
         return Stack(smooth, []), held_out
 
     boosters = [first]

@@ -48,14 +48,15 @@ class MCD(ConditionalDensity):
         self.random_state = random_state
 
     def _fit_scores(self, scored: Scored, rng: Rng) -> "Pivot":
-        design, scores, sample = scored.design, scored.scores, scored.design.sample
-        location, centres = fit_stack(design, scores, GAUSSIAN, scored.smooth, scored.held_out, rng)
+        scores, sample = scored.scores, scored.design.sample
+        location, centres = fit_stack(sample, scores, GAUSSIAN, scored.smooth, scored.held_out, rng)
         # Held-out residuals: fitted ones would make every law too narrow.
         residuals = scores - centres
         scale, spreads = _fit_scale(scored, residuals)
         pivots = residuals / spreads
         marginal = Marginal.fit(pivots, sample.weights)
-        features = _contrast_features(location, design.atoms, location.predict(design.atoms))
+        atoms = location.smooth.basis.atoms(sample.X)
+        features = _contrast_features(location, atoms, location.predict(atoms))
         contrast = Contrast.fit(
             replace(sample, X=features), marginal.cdf(pivots), self.learning_rate, rng
         )

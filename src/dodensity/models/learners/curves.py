@@ -1,0 +1,80 @@
+"""A few smooth functions of one column."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.special import ndtri
+
+from dodensity.arrays import Array
+
+N_CURVES = 5
+_KNOT_LEVELS = np.array([0.02, 0.1, 0.25, 0.42, 0.58, 0.75, 0.9, 0.98])
+_NORMAL_KNOTS = ndtri(_KNOT_LEVELS)
+
+
+@dataclass(frozen=True)
+class Curves:
+    """Functions of one standardised column: rounded hinges at its quantiles, smoothest first.
+
+    They are the hinges' principal components once the straight line is taken out. A long-tailed
+    column is first compressed, and the compressed column is then the first curve.
+    """
+
+    warp: tuple[float, float] | None  # the centre and scale of an inverse hyperbolic sine
+    knots: Array
+    roundness: Array
+    mixing: Array
+    sizes: Array  # how large each curve is expected to be, relative to a straight line
+
+    @classmethod
+    def of(cls, x: Array) -> Self:
+        ordered = np.sort(x)
+        quantiles = ordered[(_KNOT_LEVELS * len(x)).astype(int)]
+        warp = _choose_warp(quantiles)
+        knots = np.unique(quantiles[(quantiles > ordered[0]) & (quantiles < ordered[-1])])
+        if len(knots) < 2:
+            knots = np.quantile(np.unique(x), [0.35, 0.65])
+        knots = _warped(knots, warp)
+        roundness = np.gradient(knots) / 2
+        raw = _hinges(_warped(x, warp), knots, roundness)
+        gram = raw @ raw.T / len(x)
+        straighten = np.hstack([-np.linalg.solve(gram[:2, :2], gram[:2, 2:]).T, np.eye(len(knots))])
+        spread = np.sqrt(np.maximum(np.diag(straighten @ gram @ straighten.T), 1e-12))
+        straighten /= spread[:, None]
+        variances, vectors = np.linalg.eigh(straighten @ gram @ straighten.T)
+        kept = np.flatnonzero(variances > 1e-3)[::-1][:N_CURVES]
+        sizes = np.sqrt(variances[kept])
+        mixing = (vectors[:, kept] / sizes).T @ straighten
+        sizes /= 2 * sizes.max(initial=1e-12)
+        if warp:
+            standardise = np.r_[-gram[0, 1], 1, np.zeros(len(knots))] / raw[1].std()
+            mixing, sizes = np.vstack([standardise, mixing]), np.r_[1, sizes]
+        return cls(warp, knots, roundness, mixing, sizes)
+
+    def __call__(self, x: Array) -> Array:
+        return self.mixing @ _hinges(_warped(x, self.warp), self.knots, self.roundness)
+
+
+def _choose_warp(quantiles: Array) -> tuple[float, float] | None:
+    """The compression that makes the quantiles most nearly normal, if they are far from it."""
+    if np.diff(quantiles).min() <= 0 or _normality(quantiles) > 0.985:
+        return None
+    centres = np.repeat(quantiles[[0, 2, 3, 4, 5, 7]], 5)
+    scales = np.tile([0.1, 0.25, 0.5, 1, 2], 6) * (quantiles[5] - quantiles[2])
+    normality = _normality(np.arcsinh((quantiles - centres[:, None]) / scales[:, None]))
+    best = np.argmax(normality)
+    return (centres[best], scales[best]) if normality[best] > _normality(quantiles) else None
+
+
+def _normality(quantiles: Array) -> Array:
+    return quantiles @ _NORMAL_KNOTS / (len(_NORMAL_KNOTS) * _NORMAL_KNOTS.std() * quantiles.std(-1))
+
+
+def _warped(x: Array, warp: tuple[float, float] | None) -> Array:
+    return x if warp is None else np.arcsinh((x - warp[0]) / warp[1])
+
+
+def _hinges(x: Array, knots: Array, roundness: Array) -> Array:
+    rounded = np.sqrt((x - knots[:, None]) ** 2 + roundness[:, None] ** 2)
+    return np.vstack([np.ones_like(x), x, rounded])

@@ -1,0 +1,39 @@
+"""Thresholds at which the target jumps, such as an age of eligibility. Curves blur those."""
+
+import numpy as np
+
+from dodensity.arrays import Array
+from dodensity.models.learners.basis import Design
+from dodensity.models.learners.ridge import Problem
+
+_MAX_STEPS = 6
+_MIN_SIDE = 10
+
+
+def find_steps(design: Design, problem: Problem, eta: Array) -> list[tuple[int, float]]:
+    """The best cut of each column, where it explains more of the residuals than chance would."""
+    if len(eta) < 4 * _MIN_SIDE:
+        return []
+    gradient, curvature = problem.family.newton(problem.target, eta)
+    dispersion = problem.family.dispersion(gradient, problem.weights, 0)
+    scores, weights = problem.weights * gradient, problem.weights * curvature
+    # Searching all cuts of one column is worth about a hundred independent tries.
+    threshold = 2 * np.log(100 * max(1, len(design.basis.curves)))
+    found = []
+    for j in design.basis.curves:
+        order = np.argsort(design.atoms[j], kind="stable")
+        x = design.atoms[j, order]
+        curves = np.vstack([np.ones(len(x)), design.atoms[design.family_of(j)][:, order]])
+        weighted = curves * weights[order]
+        gram = weighted @ curves.T
+        whiten = np.linalg.inv(np.linalg.cholesky(gram + 1e-9 * gram[0, 0] * np.eye(len(gram))))
+        # For every cut at once: the part of its indicator that the curves cannot mimic.
+        overlap = (whiten @ weighted).cumsum(1)
+        score = scores[order].cumsum() - (whiten @ (curves @ scores[order])) @ overlap
+        variance = weights[order].cumsum() - (overlap**2).sum(0)
+        z2 = score**2 / (dispersion * (variance + 0.002 * gram[0, 0]))
+        z2 = (z2[:-1] * (np.diff(x) > 0))[_MIN_SIDE:-_MIN_SIDE]
+        if z2.max() > threshold:
+            cut = _MIN_SIDE + int(z2.argmax())
+            found.append((z2.max(), j, float(x[cut] + x[cut + 1]) / 2))
+    return [(j, cut) for _, j, cut in sorted(found, reverse=True)[:_MAX_STEPS]]
