@@ -191,7 +191,7 @@ class Study:
 
     def _answer(self, t: Any, among: Among) -> Distribution:
         code = self._arms.code(t)
-        population = Population.of(among, self._rows, self._arms, self._nuisances.propensities)
+        population = Population.of(among, self._rows, self._arms, self._nuisances.chances.propensities)
         key = (code, population.description, population.key())
         if key not in self._answers:
             with single_threaded():
@@ -201,7 +201,7 @@ class Study:
     def _estimate(self, code: int, population: Population) -> Distribution:
         rows, arms, nuisances = self._rows, self._arms, self._nuisances
         weighting = arm_weighting(
-            rows, arms, code, population, nuisances.propensities, nuisances.seen
+            rows, arms, code, population, nuisances.chances
         )
         grid = Grid.over(rows.support, rows.outcome[weighting.weights > 0])
         sums = score_rows(rows, arms, code, nuisances, weighting, grid, self._groups, self._n_jobs)

@@ -14,6 +14,7 @@ Method = Literal["aipw", "plugin", "ipw"]
 
 N_DRAWS = 2000
 import os
+K3=float(os.environ.get('K3',.55))
 K1,K2 = float(os.environ.get("K1", .5)),float(os.environ.get("K2", 1))
 
 
@@ -63,7 +64,7 @@ class CdfEstimate:
         if method == "plugin":
             return cls(plugin, np.zeros_like(plugin), None, None)
         correction, correction_errors = _ratio(sums.residual, sums.weight, multipliers)
-        plugin_errors += multipliers.spare(key, 2) @ _extrapolation(sums, plugin, correction, method)
+        plugin_errors += multipliers.spare(key, 3) @ _extrapolation(sums, plugin, correction, method)
         return cls(plugin, correction, plugin_errors, correction_errors)
 
 
@@ -87,6 +88,6 @@ def _extrapolation(sums: GroupSums, plugin: Array, correction: Array, method: Me
     total = sums.population.sum()
     if method == "ipw":
         cdf = np.clip(plugin + correction, 0, 1)
-        return np.outer([0, 4 * sums.unsupported / total], cdf * (1 - cdf))
+        return np.outer([0, 0, 4 * sums.unsupported / total], cdf * (1 - cdf))
     trend = sums.unsupported_model - sums.unsupported * plugin
-    return np.array([K1 * trend, K2 * sums.unsupported_spread]) / total
+    return np.array([K1 * trend, K2 * sums.unsupported_spread, K3 * sums.doubt]) / total

@@ -16,16 +16,18 @@ from dodensity.models.seeding import seeded_clone
 from dodensity.threads import parallel_map
 from dodensity.treatments.arms import Arms
 from dodensity.treatments.propensity import fit_classifier, known_propensities, recalibrated
+from dodensity.treatments.weights import Chances
+
+_PROBED_ROWS = 1000
 
 
 @dataclass(frozen=True)
 class Nuisances:
-    """`propensities` and `seen`, the chance of an observed outcome, are rows x arms."""
+    """Per fold, the rows it scores and its outcome model; per row, the chances."""
 
     scored: list[Array]
     models: list[DensityModel | None]
-    propensities: Array
-    seen: Array
+    chances: Chances
     notes: list[str]
 
 
@@ -53,24 +55,35 @@ def fit_nuisances(
         shares = np.bincount(arms.codes, rows.weights) / rows.weights.sum()
         known = np.tile(shares, (len(rows), 1))
 
-    def fit_fold(task: tuple[Fold, Rng]) -> tuple[DensityModel | None, Array, Array]:
+    def fit_fold(task: tuple[Fold, Rng]) -> tuple[_FoldFit, Array, Array]:
         fold, fold_rng = task
         fitted = _fit_fold(rows, arms, fold, model, classifier, known is None, fold_rng)
         # A single split scores only some rows, but overlap is judged on all of them.
         index = fold.scored if len(folds) > 1 else np.arange(len(rows))
         parts = [fitted.chances(rows.design(index[part]), arms) for part in chunks(len(index), 8192)]
-        return fitted.model, index, np.concatenate(parts, axis=1)
+        return fitted, index, np.concatenate(parts, axis=1)
 
-    models, chances = [], np.empty((2, len(rows), len(arms)))
+    fits, own = [], np.empty((2, len(rows), len(arms)))
     tasks = zip(folds, rng.spawn(len(folds)), strict=True)
-    for fitted_model, index, fold_chances in parallel_map(fit_fold, tasks, n_jobs):
-        models.append(fitted_model)
-        chances[:, index] = fold_chances
+    for fitted, index, fold_chances in parallel_map(fit_fold, tasks, n_jobs):
+        fits.append(fitted)
+        own[:, index] = fold_chances
         on_fold()
-    propensities, notes = chances[0] if known is None else known, list[str]()
-    if classifier is not None and known is None:
-        propensities, notes = recalibrated(propensities, rows, arms)
-    return Nuisances([fold.scored for fold in folds], models, propensities, chances[1], notes)
+
+    rival, probed = own.copy(), np.zeros(len(rows))
+    for k, fold in enumerate(folds):
+        probe = fold.scored[:: -(-len(rows) // _PROBED_ROWS)]
+        rival[:, probe] = fits[k - 1].chances(rows.design(probe), arms)
+        # Two folds' models share most of their rows, so each errs by more than they differ.
+        probed[probe] = len(fold.scored) / len(probe) * (len(folds) - 1) / 2
+
+    notes: list[str] = []
+    if known is not None:
+        own[0] = rival[0] = known
+    elif classifier is not None:
+        own[0], notes = recalibrated(own[0], rows, arms)
+    chances = Chances(own[0], own[1], rival[0], rival[1], probed)
+    return Nuisances([fold.scored for fold in folds], [f.model for f in fits], chances, notes)
 
 
 @dataclass(frozen=True)

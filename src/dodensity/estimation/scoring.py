@@ -31,13 +31,19 @@ def score_rows(
     n_groups = int(groups.max()) + 1
     needed = (weighting.members > 0) | (weighting.weights > 0)
 
-    def score(task: tuple[DensityModel | None, Array]) -> GroupSums:
-        model, index = task
-        if model is None:
+    def model_cdf(model: DensityModel | None, index: Array) -> Array:
+        if model is None or not len(index):
             cdf = np.zeros((len(index), len(grid.lasts)))
         else:
             cdf = model.cdf(with_treatment(rows.design(index), arms, code), grid.lasts[None, :])
         cdf[:, -1] = 1  # whatever a model puts beyond the observed range goes to its end
+        return cdf
+
+    def score(task: tuple[int, Array]) -> GroupSums:
+        fold, index = task
+        cdf = model_cdf(nuisances.models[fold], index)
+        probed = weighting.doubt[index] > 0
+        rival = model_cdf(nuisances.models[fold - 1], index[probed])
         return sum_chunk(
             cdf,
             np.searchsorted(grid.lasts, rows.outcome[index]),
@@ -46,12 +52,13 @@ def score_rows(
             weighting.members[index],
             weighting.weights[index],
             weighting.unsupported[index],
+            weighting.doubt[index[probed]] @ np.abs(rival - cdf[probed]),
         )
 
     indices = [scored[needed[scored]] for scored in nuisances.scored]
     tasks = [
-        (model, index[part])
-        for model, index in zip(nuisances.models, indices, strict=True)
+        (fold, index[part])
+        for fold, index in enumerate(indices)
         for part in chunks(len(index), _ROWS_PER_TASK)
     ]
     return reduce(add, parallel_map(score, tasks, n_jobs))

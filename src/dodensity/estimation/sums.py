@@ -31,6 +31,7 @@ class GroupSums:
     unsupported: float
     unsupported_model: Array  # per cell: of F over the unsupported share
     unsupported_spread: Array  # per cell: of F (1 - F) over it
+    doubt: Array  # per cell: of the error in w times the error in F
 
     def __add__(self, other: Self) -> Self:
         return type(self)(*(getattr(self, f.name) + getattr(other, f.name) for f in fields(self)))
@@ -44,6 +45,7 @@ def sum_chunk(
     members: Array,
     weights: Array,
     unsupported: Array,
+    doubt: Array,
 ) -> GroupSums:
     """`model_cdf` is rows x cells, and `cells` holds the cell of each row's own outcome."""
     n_rows, n_cells = model_cdf.shape
@@ -63,4 +65,5 @@ def sum_chunk(
         unsupported=unsupported.sum(),
         unsupported_model=unsupported[far] @ model_cdf[far],
         unsupported_spread=unsupported[far] @ (model_cdf[far] * (1 - model_cdf[far])),
+        doubt=doubt,
     )

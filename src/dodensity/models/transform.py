@@ -116,7 +116,8 @@ def choose_scale(sample: Sample, y: Array, bounds: tuple[float, float]) -> Score
         typical = np.abs(fits[0].scores) < 6
         return fit.transform.log_slope(y[typical]).mean() - _entropy(fit.scores - fit.held_out)
 
-    return max(fits, key=likelihood)
+    # A near tie goes to the outcome's own scale, which extrapolates more safely.
+    return fits[-1] if likelihood(fits[-1]) > likelihood(fits[0]) + 0.02 else fits[0]
 
 
 def _tamed(scores: Array) -> Array:

@@ -72,7 +72,7 @@ class Arms:
 
     def columns(self, codes: Array) -> Array:
         """The indicators that a model is given."""
-        return (codes[:, None] == np.arange(len(self) == 2, len(self))).astype(float)
+        return (codes[:, None] == np.arange(len(self))).astype(float)
 
     def _check_sizes(self, rows: Rows) -> None:
         for code, label in enumerate(self.labels):

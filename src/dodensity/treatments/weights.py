@@ -10,10 +10,25 @@ from dodensity.errors import InputError
 from dodensity.treatments.arms import MIN_ARM_ROWS, Arms
 from dodensity.treatments.population import Population, in_overlap
 
-REFUSED_SHARE = 0.2
+REFUSED_SHARE = 0.25
 _NOTED_SHARE = 0.01
 import os
-CAP = float(os.environ.get("CAP", 1))
+CAP = float(os.environ.get("CAP", .7))
+
+
+@dataclass(frozen=True)
+class Chances:
+    """Rows x arms: the chance of each arm, and of an observed outcome under it.
+
+    A few rows are probed: the rivals hold what another fold's models make of them, and `probed`
+    is the factor that scales their disagreement up to the error over all rows.
+    """
+
+    propensities: Array
+    seen: Array
+    rival_propensities: Array
+    rival_seen: Array
+    probed: Array
 
 
 @dataclass(frozen=True)
@@ -28,18 +43,21 @@ class Weighting:
         How many members the row's outcome stands for.
     unsupported
         The part of a member that no row can stand for, because weights are capped.
+    doubt
+        The relative error of the weight, on the probed rows.
     """
 
     members: Array
     weights: Array
     unsupported: Array
+    doubt: Array
     notes: list[str]
 
 
 def arm_weighting(
-    rows: Rows, arms: Arms, code: int, population: Population, propensities: Array, seen: Array
+    rows: Rows, arms: Arms, code: int, population: Population, fitted: Chances
 ) -> Weighting:
-    """Inverse-probability weights for one arm. `seen` is the chance of an observed outcome.
+    """Inverse-probability weights for one arm.
 
     Weights are capped so that no row carries more than 1 / sqrt(arm size) of the population,
     which is the order of the standard error itself.
@@ -54,10 +72,18 @@ def arm_weighting(
         )
     size = members.sum()
     cap = max(CAP * size / np.sqrt(min(informative.sum(), size)), 2.0)
-    wanted = np.maximum(propensities @ population.included_arms, 1e-300)
-    chances = propensities[:, code] * seen[:, code] / wanted
-    weights = informative * rows.weights / np.maximum(chances, 1 / cap)
+    chances, rivals = (
+        arm[:, code] * seen[:, code] / np.maximum(arm @ population.included_arms, 1e-300)
+        for arm, seen in (
+            (fitted.propensities, fitted.seen),
+            (fitted.rival_propensities, fitted.rival_seen),
+        )
+    )
+    floored, rivals = np.maximum([chances, rivals], 1 / cap)
+    weights = informative * rows.weights / floored
     unsupported = members * rows.weights * np.maximum(1 - cap * chances, 0)
+    disagreement = members * rows.weights * 2 * abs(rivals - floored) / (rivals + floored)
+    doubt = fitted.probed * (disagreement + unsupported)
 
     total = rows.weights @ members
     share = unsupported.sum() / total
@@ -68,7 +94,7 @@ def arm_weighting(
         f"speak for {share:.1%} of the population."
     )
     if share > REFUSED_SHARE:
-        remedy = _remedy(rows, arms, population, propensities)
+        remedy = _remedy(rows, arms, population, fitted.propensities)
         raise InputError(f"There is too little overlap: {finding} {remedy}")
     notes = []
     if clipped or share > _NOTED_SHARE:
@@ -76,7 +102,7 @@ def arm_weighting(
             f"Overlap is weak: {finding} The outcome model is extrapolated to that share, and "
             f"intervals are widened for it. {clipped:,} weights were clipped at {cap:.0f}."
         )
-    return Weighting(members * rows.weights, weights, unsupported, notes)
+    return Weighting(members * rows.weights, weights, unsupported, doubt, notes)
 
 
 def _remedy(rows: Rows, arms: Arms, population: Population, propensities: Array) -> str:

@@ -68,9 +68,12 @@ class Design:
         centres = raw.mean(1, keepdims=True)
         # Indicators keep their scale, so that a rare category is not expected to matter more.
         scales = np.where(binary[:, None], (high - low) / 2, raw.std(1, keepdims=True))
+        # An arm stays 0 or 1, so that its products shape that arm and leave the others alone.
+        is_treatment = np.isin(columns, sample.treatment_columns)
+        arms = is_treatment & binary
+        centres[arms], scales[arms] = low[arms], (high - low)[arms]
         linear = (raw - centres) / scales
 
-        is_treatment = np.isin(columns, sample.treatment_columns)
         order = np.lexsort((-_promise(linear, target), ~is_treatment))
         curved = [int(j) for j in order if not binary[j]][:MAX_CURVED_COLUMNS]
         curves = {j: Curves.of(linear[j]) for j in sorted(curved)}

@@ -30,7 +30,8 @@ def select_terms(design: Design, problem: Problem, max_factors: int) -> tuple[li
         gradient, curvature = problem.family.newton(problem.target, coefficients @ features)
         prices = _prices(design, terms)
         parents = _parents(design, terms, max_factors)
-        shortlist = _shortlist(single, parents, problem.weights, gradient, prices, terms)
+        shortlist = _shortlist(single, parents, problem.weights, gradient, prices)
+        shortlist = [t for t in shortlist if t not in terms and _is_tame(design, t)][:_SHORTLIST]
         admitted = _admit(
             evaluate(shortlist, design.atoms),
             np.array([2 + prices[list(term)].sum() for term in shortlist]),
@@ -74,17 +75,22 @@ def _shortlist(
     weights: Array,
     gradient: Array,
     prices: Array,
-    taken: list[Term],
 ) -> list[Term]:
     scores = evaluate(parents, atoms) * (weights * gradient).astype(atoms.dtype)
     z2 = (scores @ atoms.T) ** 2 / ((scores**2 / weights.astype(atoms.dtype)) @ atoms.T**2 + 1e-20)
     price = np.array([prices[list(parent)].sum() for parent in parents])[:, None] + prices
     # Rounded, so that floating-point noise cannot reorder equivalent candidates.
     merit = np.round(z2 / (2 + price) ** 2, 4)
-    best = np.argsort(-merit, axis=None, kind="stable")[: 3 * _SHORTLIST]
+    best = np.argsort(-merit, axis=None, kind="stable")[: 4 * _SHORTLIST]
     pairs = zip(*np.unravel_index(best, merit.shape), strict=True)
-    candidates = dict.fromkeys(tuple(sorted((*parents[i], int(j)))) for i, j in pairs)
-    return [term for term in candidates if term not in taken][:_SHORTLIST]
+    return list(dict.fromkeys(tuple(sorted((*parents[i], int(j)))) for i, j in pairs))
+
+
+def _is_tame(design: Design, term: Term) -> bool:
+    """A column may enter a product twice only as its square: higher powers extrapolate wildly."""
+    owners = [design.owners[atom] for atom in term]
+    squared = [j for j in owners if term.count(j) == owners.count(j) == 2 and not design.binary[j]]
+    return all(owners.count(j) == 1 or j in squared for j in owners)
 
 
 def _admit(

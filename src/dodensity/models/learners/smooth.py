@@ -24,7 +24,7 @@ class Smooth:
     basis: Basis
     terms: list[Term]
     coefficients: Array
-    untreated: Array  # which terms are free of the treatment
+    treatment_means: dict[int, float]
     products: list[Term]  # the selected steps and products of confounders
 
     def predict(self, atoms: Array) -> Array:
@@ -32,15 +32,17 @@ class Smooth:
 
     def prognostic(self, atoms: Array) -> Array:
         """Rows x features: the fit at the average treatment, and the selected products."""
-        index = (self.coefficients * self.untreated) @ evaluate(self.terms, atoms)
-        return np.vstack([index, evaluate(self.products, atoms)]).T
+        averaged = atoms.copy()
+        for atom, mean in self.treatment_means.items():
+            averaged[atom] = mean
+        return np.vstack([self.predict(averaged), evaluate(self.products, atoms)]).T
 
 
 def fit_smooth(
-    design: Design, target: Array, family: Family, max_factors: int = 3
+    design: Design, target: Array, family: Family, max_factors: int = 3, precision: Array | float = 1.0
 ) -> tuple[Smooth, Array]:
     """The fit, and its leave-one-out prediction for each training row."""
-    problem = Problem(target, design.sample.information(target), family)
+    problem = Problem(target, design.sample.information(target) * precision, family)
     fit, held_out = _fit(design, problem, max_factors)
     if max_factors > 1 and (steps := find_steps(design, problem, held_out)):
         stepped = _fit(design.with_steps(steps), problem, max_factors)
@@ -68,8 +70,8 @@ def _fit(design: Design, problem: Problem, max_factors: int) -> tuple[Smooth, Ar
     n_columns = len(design.basis.columns)
     owners = {term: set(design.owners[list(term)]) for term in stripped if term}
     products = [term for term, own in owners.items() if len(own) > 1 or max(own) >= n_columns]
-    untreated = np.array([treated.isdisjoint(term) for term in terms])
-    fit = Smooth(design.basis, terms, coefficients * sizes, untreated, products[:_MAX_PRODUCTS])
+    means = {int(atom): float(design.atoms[atom].mean()) for atom in treated}
+    fit = Smooth(design.basis, terms, coefficients * sizes, means, products[:_MAX_PRODUCTS])
     return fit, held_out
 
 
@@ -91,5 +93,5 @@ def _blocks(design: Design, selected: list[Term]) -> Iterator[list[Term]]:
     yield [(j,) for j in design.ranked if not design.binary[j]]
     yield [(j,) for j in design.ranked if design.binary[j]]
     yield [(int(atom),) for atom in np.flatnonzero(design.orders == 1)]
-    modifiers = design.ranked[: 80 // max(1, len(design.treatments))]
+    modifiers = design.ranked[: 120 // max(2, len(design.treatments))]
     yield [tuple(sorted(pair)) for pair in product(design.treatments, modifiers)]

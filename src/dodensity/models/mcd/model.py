@@ -49,11 +49,12 @@ class MCD(ConditionalDensity):
 
     def _fit_scores(self, scored: Scored, rng: Rng) -> "Pivot":
         scores, sample = scored.scores, scored.design.sample
-        location, centres = fit_stack(sample, scores, GAUSSIAN, scored.smooth, scored.held_out, rng)
-        # Held-out residuals: fitted ones would make every law too narrow.
-        residuals = scores - centres
-        scale, spreads = _fit_scale(scored, residuals)
-        pivots = residuals / spreads
+        # Residuals are held-out ones throughout: fitted ones would make every law too narrow.
+        scale, spreads = _fit_scale(scored, scores - scored.held_out)
+        location, centres = fit_stack(sample, scores, GAUSSIAN, *_reweighted(scored, spreads), rng)
+        if centres is not scored.held_out:
+            scale, spreads = _fit_scale(scored, scores - centres)
+        pivots = (scores - centres) / spreads
         marginal = Marginal.fit(pivots, sample.weights)
         atoms = location.smooth.basis.atoms(sample.X)
         features = _contrast_features(location, atoms, location.predict(atoms))
@@ -90,6 +91,18 @@ def _fit_scale(scored: Scored, residuals: Array) -> tuple[Scale, Array]:
     if is_real_gain(gains, sample.units):
         return Scale(typical, log_ratio, limits), typical * np.exp(held_out)
     return Scale(typical, None), np.full(len(sizes), typical)
+
+
+def _reweighted(scored: Scored, spreads: Array) -> tuple[Smooth, Array]:
+    """The smooth location, refitted to trust quiet rows more if that costs nothing elsewhere."""
+    if np.log(spreads).std() > 0.25:
+        precision = 1 / (spreads**2 + 0.2 * np.median(spreads) ** 2)
+        precision /= precision.mean()
+        smooth, held_out = fit_smooth(scored.design, scored.scores, GAUSSIAN, precision=precision)
+        losses = (scored.scores - [held_out, scored.held_out]) ** 2 @ scored.design.sample.weights
+        if losses[0] < 1.02 * losses[1]:
+            return smooth, held_out
+    return scored.smooth, scored.held_out
 
 
 def _contrast_features(location: Stack, atoms: Array, centres: Array) -> Array:

@@ -1,0 +1,29 @@
+"""Running simulations on all cores, and printing their tables."""
+
+import warnings
+
+import numpy as np
+import pandas as pd
+from joblib import Parallel, delayed
+
+import dodensity as dd
+
+
+def fit_simulated(table, **options):
+    """A study of a table whose columns are x0, x1, ..., t and y."""
+    warnings.simplefilter("ignore", dd.OverlapWarning)
+    confounders = [name for name in table if name.startswith("x")]
+    return dd.fit(table, outcome="y", treatment="t", confounders=confounders, n_jobs=1, **options)
+
+
+def holds(limits, truth):
+    return float(np.all((limits[0] <= truth + 1e-12) & (truth - 1e-12 <= limits[1])))
+
+
+def run_all(function, jobs):
+    """One row for each job, from a function that returns a dict."""
+    return pd.DataFrame(Parallel(n_jobs=-1)(delayed(function)(*job) for job in jobs))
+
+
+def show(title, table):
+    print(f"\n{title}\n{table.round(3).to_string()}", flush=True)
