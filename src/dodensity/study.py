@@ -175,7 +175,7 @@ class Study:
         Raises
         ------
         InputError
-            If over a fifth of the population has no counterpart in the arm.
+            If over a quarter of the population has no counterpart in the arm.
         """
         return self._warned(self._answer(t, among))
 

@@ -9,9 +9,8 @@ from dodensity.arrays import Array
 from dodensity.estimation.grid import Grid
 from dodensity.estimation.influence import CdfEstimate, Method
 
-_BANDWIDTHS = np.geomspace(0.4, 4, 9)  # as multiples of the normal reference rule
-import os
-PEN=float(os.environ.get("PEN",1))
+_BANDWIDTHS = np.geomspace(0.4, 5, 10)  # as multiples of the normal reference rule
+_CAUTION = 1.75  # plain cross-validation too often picks a bandwidth that is far too small
 
 
 @dataclass(frozen=True)
@@ -38,6 +37,8 @@ class Density:
         masses, errors = bins.smoother(reference / 4) @ model, None
         if estimate.plugin_errors is not None and estimate.correction_errors is not None:
             noise = bins.masses(estimate.correction_errors)
+            bandwidth, _ = _choose(bins, model, bins.masses(estimate.plugin_errors), reference, False)
+            masses = bins.smoother(bandwidth) @ model
             bandwidth, shrinkage = _choose(bins, total - masses, noise, reference, method != "ipw")
             masses += shrinkage * bins.smoother(bandwidth) @ (total - masses)
             # Where little is corrected, the model's own error is not in the draws. The noise of
@@ -96,14 +97,18 @@ class _Bins:
         return max(spread * max(n_effective, 1) ** -0.2, np.diff(self.warped).mean() / 2)
 
     def smoother(self, bandwidth: float) -> Array:
-        """The matrix that spreads masses by a Gaussian kernel, reflected at both ends."""
+        """The matrix that spreads masses by a Gaussian kernel, reflected at both ends.
+
+        What one pass removes is smoothed and added back, so that peaks keep their height.
+        """
         centres = self.centres
         images = (centres, 2 * self.warped[0] - centres, 2 * self.warped[-1] - centres)
         kernel = np.sum(
             [np.exp(-0.5 * ((centres[:, None] - image) / bandwidth) ** 2) for image in images], 0
         )
         kernel *= np.diff(self.warped)[:, None]
-        return kernel / kernel.sum(0)
+        kernel /= kernel.sum(0)
+        return 2 * kernel - kernel @ kernel
 
 
 def _choose(
@@ -119,7 +124,7 @@ def _choose(
     for bandwidth in reference * _BANDWIDTHS:
         smoother = bins.smoother(bandwidth)
         smoothed = smoother @ correction
-        signal = scale @ (smoothed * correction - PEN * (smoother * covariance).sum(1))
+        signal = scale @ (smoothed * correction - _CAUTION * (smoother * covariance).sum(1))
         size = scale @ smoothed**2 + 1e-300
         kept = float(np.clip(signal / size, 0, 1)) if shrink else 1.0
         risks.append((kept**2 * size - 2 * kept * signal, -bandwidth, kept))

@@ -13,9 +13,6 @@ from dodensity.estimation.sums import GroupSums
 Method = Literal["aipw", "plugin", "ipw"]
 
 N_DRAWS = 2000
-import os
-K3=float(os.environ.get('K3',.55))
-K1,K2 = float(os.environ.get("K1", .5)),float(os.environ.get("K2", 1))
 
 
 @dataclass(frozen=True)
@@ -64,7 +61,7 @@ class CdfEstimate:
         if method == "plugin":
             return cls(plugin, np.zeros_like(plugin), None, None)
         correction, correction_errors = _ratio(sums.residual, sums.weight, multipliers)
-        plugin_errors += multipliers.spare(key, 3) @ _extrapolation(sums, plugin, correction, method)
+        plugin_errors += multipliers.spare(key, 3) @ _unseen_errors(sums, plugin, correction, method)
         return cls(plugin, correction, plugin_errors, correction_errors)
 
 
@@ -79,15 +76,17 @@ def _ratio(sums: Array, weights: Array, multipliers: Multipliers) -> tuple[Array
     return mean, errors * multipliers.student_scales(weights)
 
 
-def _extrapolation(sums: GroupSums, plugin: Array, correction: Array, method: Method) -> Array:
-    """Two ways in which the model may be wrong where no data check it, at one standard error.
+def _unseen_errors(sums: GroupSums, plugin: Array, correction: Array, method: Method) -> Array:
+    """Three errors that the scores' variance does not show, each at one standard error.
 
     The unsupported rows may differ from the others by less or more than the model says, and
-    they may lie higher or lower than it says, relative to their own spread.
+    they may lie higher or lower than it says, relative to their own spread. And the correction
+    leaves a bias where the model and the weight are both wrong; their errors are taken to
+    line up about half as well as they could.
     """
     total = sums.population.sum()
     if method == "ipw":
         cdf = np.clip(plugin + correction, 0, 1)
         return np.outer([0, 0, 4 * sums.unsupported / total], cdf * (1 - cdf))
     trend = sums.unsupported_model - sums.unsupported * plugin
-    return np.array([K1 * trend, K2 * sums.unsupported_spread, K3 * sums.doubt]) / total
+    return np.array([trend / 2, sums.unsupported_spread, 0.55 * sums.doubt]) / total

@@ -12,8 +12,7 @@ from dodensity.treatments.population import Population, in_overlap
 
 REFUSED_SHARE = 0.25
 _NOTED_SHARE = 0.01
-import os
-CAP = float(os.environ.get("CAP", .7))
+_CAP = 0.7
 
 
 @dataclass(frozen=True)
@@ -59,7 +58,7 @@ def arm_weighting(
 ) -> Weighting:
     """Inverse-probability weights for one arm.
 
-    Weights are capped so that no row carries more than 1 / sqrt(arm size) of the population,
+    Weights are capped so that no row carries more than 0.7 / sqrt(arm size) of the population,
     which is the order of the standard error itself.
     """
     members = population.members(arms)
@@ -71,7 +70,7 @@ def arm_weighting(
             "outcome, which is too few rows or clusters. Ask about a wider population."
         )
     size = members.sum()
-    cap = max(CAP * size / np.sqrt(min(informative.sum(), size)), 2.0)
+    cap = max(_CAP * size / np.sqrt(min(informative.sum(), size)), 2.0)
     chances, rivals = (
         arm[:, code] * seen[:, code] / np.maximum(arm @ population.included_arms, 1e-300)
         for arm, seen in (
