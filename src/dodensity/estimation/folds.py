@@ -4,12 +4,14 @@ from dataclasses import dataclass
 from numbers import Integral, Real
 
 import numpy as np
-from scipy.optimize import brentq
+from scipy.optimize import brentq, linear_sum_assignment
 
-from dodensity.arrays import Array, Rng
+from dodensity.arrays import Array, Rng, chunks
 from dodensity.errors import InputError
 
 MAX_TRAINING_ROWS = 50_000
+_MAX_BALANCED_ROWS = 20_000  # with more, chance balances the folds well enough
+_MAX_BALANCED_COLUMNS = 60
 
 
 @dataclass(frozen=True)
@@ -19,7 +21,7 @@ class Fold:
     scored: Array
 
 
-def make_folds(folds: float, strata: Array, units: Array, rng: Rng) -> list[Fold]:
+def make_folds(folds: float, strata: Array, units: Array, confounders: Array, rng: Rng) -> list[Fold]:
     """A count gives cross-fitting; a fraction trains on that share and scores the rest.
 
     Units stay whole. Those of each stratum are dealt out in turn, so that every fold gets its
@@ -31,7 +33,10 @@ def make_folds(folds: float, strata: Array, units: Array, rng: Rng) -> list[Fold
     turns = np.argsort(np.lexsort((rng.random(len(unit_strata)), unit_strata)))[units]
     if isinstance(folds, Integral) and folds >= 2:
         count = min(int(folds), len(unit_strata))
-        held = [turns % count == k for k in range(count)]
+        parts = turns % count
+        if len(units) <= _MAX_BALANCED_ROWS and confounders.size:
+            parts = _balanced(turns, count, _profiles(strata, confounders))
+        held = [parts == k for k in range(count)]
     elif isinstance(folds, Real) and 0 < folds < 1:
         held = [np.floor((turns + 1) * folds) == np.floor(turns * folds)]
     else:
@@ -40,6 +45,27 @@ def make_folds(folds: float, strata: Array, units: Array, rng: Rng) -> list[Fold
             "between 0 and 1 to train on."
         )
     return [Fold(*_capped(np.flatnonzero(~h), strata, rng), np.flatnonzero(h)) for h in held]
+
+
+def _profiles(strata: Array, confounders: Array) -> Array:
+    """Rows x features: the confounders and their squares, standardised within each stratum."""
+    X = confounders[:, :_MAX_BALANCED_COLUMNS]
+    X = np.clip((X - X.mean(0)) / np.maximum(X.std(0), 1e-300), -4, 4)
+    X = np.hstack([X, X**2 / 2])
+    for stratum in np.unique(strata):
+        X[strata == stratum] -= X[strata == stratum].mean(0)
+    return X
+
+
+def _balanced(turns: Array, count: int, profiles: Array) -> Array:
+    """Deals each round of `count` units so as to keep the folds' totals most alike."""
+    by_turn = np.zeros((turns.max() + 1, profiles.shape[1]))
+    np.add.at(by_turn, turns, profiles)
+    totals, parts = np.zeros((count, profiles.shape[1])), np.empty(len(by_turn), int)
+    for round_ in chunks(len(by_turn), count):
+        parts[round_] = linear_sum_assignment(by_turn[round_] @ totals.T)[1]
+        totals[parts[round_]] += by_turn[round_]
+    return parts[turns]
 
 
 def _capped(training: Array, strata: Array, rng: Rng) -> tuple[Array, Array]:
