@@ -107,7 +107,7 @@ def fit(
         warnings.warn(note, DataWarning, stacklevel=2)
 
     fold_rng, group_rng, model_rng = np.random.default_rng(seed).spawn(3)
-    splits = make_folds(folds, 2 * arms.codes + rows.observed, rows.units, rows.design(np.arange(len(rows))), fold_rng)
+    splits = make_folds(folds, 2 * arms.codes + rows.observed, rows, fold_rng)
     model = None if method == "ipw" else MCD() if model is None else model
     with progress_bar("Fitting", len(splits), progress) as advance:
         nuisances = fit_nuisances(rows, arms, splits, model, propensity, model_rng, n_jobs, advance)

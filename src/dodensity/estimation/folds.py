@@ -7,6 +7,7 @@ import numpy as np
 from scipy.optimize import brentq, linear_sum_assignment
 
 from dodensity.arrays import Array, Rng, chunks
+from dodensity.data.rows import Rows
 from dodensity.errors import InputError
 
 MAX_TRAINING_ROWS = 50_000
@@ -21,12 +22,14 @@ class Fold:
     scored: Array
 
 
-def make_folds(folds: float, strata: Array, units: Array, confounders: Array, rng: Rng) -> list[Fold]:
+def make_folds(folds: float, strata: Array, rows: Rows, rng: Rng) -> list[Fold]:
     """A count gives cross-fitting; a fraction trains on that share and scores the rest.
 
     Units stay whole. Those of each stratum are dealt out in turn, so that every fold gets its
-    share of a rare arm.
+    share of a rare arm. Folds are also balanced on the confounders, never on the outcome: all
+    training sets then give nearly the same propensity, and the seed matters less.
     """
+    units = rows.units
     rarity = np.argsort(np.argsort(np.bincount(strata), kind="stable"))
     unit_strata = np.full(units.max() + 1, len(rarity))
     np.minimum.at(unit_strata, units, rarity[strata])
@@ -34,8 +37,8 @@ def make_folds(folds: float, strata: Array, units: Array, confounders: Array, rn
     if isinstance(folds, Integral) and folds >= 2:
         count = min(int(folds), len(unit_strata))
         parts = turns % count
-        if len(units) <= _MAX_BALANCED_ROWS and confounders.size:
-            parts = _balanced(turns, count, _profiles(strata, confounders))
+        if len(units) <= _MAX_BALANCED_ROWS and rows.roles.confounders:
+            parts = _balanced(turns, count, _profiles(strata, rows.design(np.arange(len(rows)))))
         held = [parts == k for k in range(count)]
     elif isinstance(folds, Real) and 0 < folds < 1:
         held = [np.floor((turns + 1) * folds) == np.floor(turns * folds)]

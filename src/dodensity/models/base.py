@@ -120,7 +120,7 @@ class ConditionalDensity(BaseEstimator, ABC):
         return float(self.logpdf(X, y).mean())
 
     def prognostic(self, X: Any) -> Array:
-        """A few functions of the columns other than the treatment that predict the outcome."""
+        """The thresholds and products of columns, other than the treatment, that y depends on."""
         compact = self._compact(X)
         return self.model_.prognostic(self.encoder_.expand(compact))
 

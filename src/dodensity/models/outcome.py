@@ -134,7 +134,7 @@ class OutcomeModel:
     def prognostic(self, X: Array) -> Array:
         smooths = [stack.smooth for stack in self.classes.stacks]
         smooths += [self.remainder.smooth] if self.remainder else []
-        return np.hstack([X[:, :0], *(s.prognostic(s.basis.atoms(X)) for s in smooths)])
+        return np.hstack([X[:, :0], *(smooth.prognostic(X) for smooth in smooths)])
 
 
 @dataclass(frozen=True)

@@ -34,7 +34,7 @@ def select_terms(design: Design, problem: Problem, max_factors: int) -> tuple[li
         shortlist = [t for t in shortlist if t not in terms and _is_tame(design, t)][:_SHORTLIST]
         admitted = _admit(
             evaluate(shortlist, design.atoms),
-            np.array([2 + prices[list(term)].sum() for term in shortlist]),
+            np.array([problem.family.entry_price + prices[list(term)].sum() for term in shortlist]),
             features,
             problem,
             gradient,

@@ -19,23 +19,19 @@ _MAX_PRODUCTS = 6
 
 @dataclass(frozen=True)
 class Smooth:
-    """A linear combination of terms. Its methods take the atoms of `basis`."""
+    """A linear combination of terms. `predict` takes the atoms of `basis`."""
 
     basis: Basis
     terms: list[Term]
     coefficients: Array
-    treatment_means: dict[int, float]
     products: list[Term]  # the selected steps and products of confounders
 
     def predict(self, atoms: Array) -> Array:
         return self.coefficients @ evaluate(self.terms, atoms)
 
-    def prognostic(self, atoms: Array) -> Array:
-        """Rows x features: the fit at the average treatment, and the selected products."""
-        averaged = atoms.copy()
-        for atom, mean in self.treatment_means.items():
-            averaged[atom] = mean
-        return np.vstack([self.predict(averaged), evaluate(self.products, atoms)]).T
+    def prognostic(self, X: Array) -> Array:
+        """Rows x `products`."""
+        return evaluate(self.products, self.basis.atoms(X)).T if self.products else X[:, :0]
 
 
 def fit_smooth(
@@ -70,8 +66,7 @@ def _fit(design: Design, problem: Problem, max_factors: int) -> tuple[Smooth, Ar
     n_columns = len(design.basis.columns)
     owners = {term: set(design.owners[list(term)]) for term in stripped if term}
     products = [term for term, own in owners.items() if len(own) > 1 or max(own) >= n_columns]
-    means = {int(atom): float(design.atoms[atom].mean()) for atom in treated}
-    fit = Smooth(design.basis, terms, coefficients * sizes, means, products[:_MAX_PRODUCTS])
+    fit = Smooth(design.basis, terms, coefficients * sizes, products[:_MAX_PRODUCTS])
     return fit, held_out
 
 

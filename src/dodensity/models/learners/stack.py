@@ -81,7 +81,7 @@ def fit_stack(
 def is_real_gain(gains: Array, units: Array) -> bool:
     """Whether held-out gains are clearly positive. Acting on noise would make seeds matter."""
     by_unit = np.bincount(units, gains - gains.mean())
-    return bool(gains.sum() > 1.5 * np.sqrt(by_unit @ by_unit) + 1e-9)
+    return bool(gains.sum() > 2 * np.sqrt(by_unit @ by_unit) + 1e-9)
 
 
 def _features(smooth: Smooth, atoms: Array, eta: Array) -> Array:
