@@ -6,7 +6,6 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 from numbers import Integral
 from typing import Any, Literal, get_args
 
-
 import numpy as np
 
 from dodensity.arrays import Array, effective_size
@@ -136,6 +135,8 @@ class Study:
     ----------
     arms
         The treatment's labels, sorted.
+    confounders
+        The columns adjusted for.
     n_rows
         The size of the population.
     notes
@@ -158,6 +159,7 @@ class Study:
         self._identity = uuid.uuid4().hex
         self._answers: dict[tuple[int, str, bytes], Distribution] = {}
         self.arms = list(arms.shown)
+        self.confounders = list(rows.roles.confounders)
         self.n_rows = len(rows)
         self.notes = (*rows.notes(), *nuisances.notes)
 
@@ -191,7 +193,9 @@ class Study:
 
     def _answer(self, t: Any, among: Among) -> Distribution:
         code = self._arms.code(t)
-        population = Population.of(among, self._rows, self._arms, self._nuisances.chances.propensities)
+        population = Population.of(
+            among, self._rows, self._arms, self._nuisances.chances.propensities
+        )
         key = (code, population.description, population.key())
         if key not in self._answers:
             with single_threaded():
@@ -200,9 +204,7 @@ class Study:
 
     def _estimate(self, code: int, population: Population) -> Distribution:
         rows, arms, nuisances = self._rows, self._arms, self._nuisances
-        weighting = arm_weighting(
-            rows, arms, code, population, nuisances.chances
-        )
+        weighting = arm_weighting(rows, arms, code, population, nuisances.chances)
         grid = Grid.over(rows.support, rows.outcome[weighting.weights > 0])
         sums = score_rows(rows, arms, code, nuisances, weighting, grid, self._groups, self._n_jobs)
         scored = np.concatenate(nuisances.scored)
@@ -215,11 +217,15 @@ class Study:
             label=arms.labels[code],
             among=population.description,
             n_effective=effective_size(weighting.weights[scored]),
-            missing_outcomes=int(((arms.codes == code) & population.eligible & ~rows.observed).sum()),
+            missing_outcomes=int(
+                ((arms.codes == code) & population.eligible & ~rows.observed).sum()
+            ),
             missing_treatments=rows.missing_treatments,
             notes=(*self.notes, *weighting.notes),
         )
-        return Distribution(grid, CdfEstimate.of(sums, self._method, self._multipliers, code), context)
+        return Distribution(
+            grid, CdfEstimate.of(sums, self._method, self._multipliers, code), context
+        )
 
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {"_answers": {}}

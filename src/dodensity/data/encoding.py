@@ -105,10 +105,9 @@ def _compact(frame: pd.DataFrame, levels: dict[int, pd.Index]) -> Array:
     compact[:, plain] = frame.iloc[:, plain].to_numpy(float, na_value=np.nan)
     for j in set(range(frame.shape[1])).difference(plain):
         compact[:, j] = _encode(frame.iloc[:, j], levels.get(j))
-    for j in np.flatnonzero(np.isinf(compact).any(0)):
+    for name in frame.columns[np.isinf(compact).any(0)]:
         raise InputError(
-            f"Column {frame.columns[j]!r} holds infinity. "
-            "Replace it with a number, or leave those cells empty."
+            f"Column {name!r} holds infinity. Replace it with a number, or leave those cells empty."
         )
     return compact
 

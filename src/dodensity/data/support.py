@@ -71,7 +71,9 @@ class Support:
         """The value so many steps above the lowest, spelt exactly as in the data if it occurs."""
         y = self.low + steps * self.step
         slack = 0.01 * self.step
-        seen = self.values[np.minimum(np.searchsorted(self.values, y - slack), len(self.values) - 1)]
+        seen = self.values[
+            np.minimum(np.searchsorted(self.values, y - slack), len(self.values) - 1)
+        ]
         return np.where(np.abs(seen - y) <= slack, seen, y)
 
 

@@ -37,7 +37,9 @@ class Density:
         masses, errors = bins.smoother(reference / 4) @ model, None
         if estimate.plugin_errors is not None and estimate.correction_errors is not None:
             noise = bins.masses(estimate.correction_errors)
-            bandwidth, _ = _choose(bins, model, bins.masses(estimate.plugin_errors), reference, False)
+            bandwidth, _ = _choose(
+                bins, model, bins.masses(estimate.plugin_errors), reference, False
+            )
             masses = bins.smoother(bandwidth) @ model
             bandwidth, shrinkage = _choose(bins, total - masses, noise, reference, method != "ipw")
             masses += shrinkage * bins.smoother(bandwidth) @ (total - masses)

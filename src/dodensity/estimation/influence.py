@@ -61,7 +61,9 @@ class CdfEstimate:
         if method == "plugin":
             return cls(plugin, np.zeros_like(plugin), None, None)
         correction, correction_errors = _ratio(sums.residual, sums.weight, multipliers)
-        plugin_errors += multipliers.spare(key, 3) @ _unseen_errors(sums, plugin, correction, method)
+        plugin_errors += multipliers.spare(key, 3) @ _unseen_errors(
+            sums, plugin, correction, method
+        )
         return cls(plugin, correction, plugin_errors, correction_errors)
 
 

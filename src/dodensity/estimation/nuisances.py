@@ -60,7 +60,9 @@ def fit_nuisances(
         fitted = _fit_fold(rows, arms, fold, model, classifier, known is None, fold_rng)
         # A single split scores only some rows, but overlap is judged on all of them.
         index = fold.scored if len(folds) > 1 else np.arange(len(rows))
-        parts = [fitted.chances(rows.design(index[part]), arms) for part in chunks(len(index), 8192)]
+        parts = [
+            fitted.chances(rows.design(index[part]), arms) for part in chunks(len(index), 8192)
+        ]
         return fitted, index, np.concatenate(parts, axis=1)
 
     fits, own = [], np.empty((2, len(rows), len(arms)))

@@ -149,5 +149,7 @@ class ConditionalDensity(BaseEstimator, ABC):
 def _per_row(values: Any, name: str, n_rows: int) -> pd.Series:
     array = np.asarray(values)
     if array.shape not in ((n_rows,), (n_rows, 1)):
-        raise InputError(f"{name} has shape {array.shape}. Pass one value for each of {n_rows} rows.")
+        raise InputError(
+            f"{name} has shape {array.shape}. Pass one value for each of {n_rows} rows."
+        )
     return pd.Series(array.ravel(), name=name)

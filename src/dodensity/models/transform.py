@@ -77,13 +77,10 @@ class Transform:
 
 def _increasing(outcomes: Array, scores: Array) -> tuple[Array, Array]:
     """Drops repeated nodes, keeping those nearest the middle."""
+    outcomes = np.maximum.accumulate(outcomes)
     rising = (np.diff(outcomes) > 0) & (np.diff(scores) > 0)
-    keep = np.where(scores < np.median(scores), np.r_[True, rising], np.r_[rising, True])
-    middle = np.flatnonzero(rising)
-    keep[: middle[0]], keep[middle[-1] + 2 :] = False, False
-    keep[[middle[0], middle[-1] + 1]] = True
-    _, distinct = np.unique(outcomes[keep], return_index=True)
-    return outcomes[keep][distinct], scores[keep][distinct]
+    keep = np.insert(rising, len(rising) // 2, True)
+    return outcomes[keep], scores[keep]
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """The distribution of the outcome under one intervention."""
 
-from collections.abc import Hashable
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -85,7 +85,7 @@ class Distribution:
             jumps = grid.cdf_at(cdfs, y) - grid.cdf_at(cdfs, grid.support.just_below(y))
             return np.where(np.abs(jumps) > 1e-12, jumps, 0)
 
-        return self._probability(y, jump)
+        return replace(self._probability(y, jump), _separate=True)
 
     def point_masses(self) -> Estimate:
         """`pmf` at each value with a probability of its own. `to_frame()` lists the values."""
@@ -144,7 +144,8 @@ class Distribution:
     def __repr__(self) -> str:
         context = self.context
         among = f" among {context.among}" if context.among else ""
-        return f"Distribution of {context.outcome} under do({context.treatment} = {context.label!r}){among}"
+        intervention = f"do({context.treatment} = {context.label!r})"
+        return f"Distribution of {context.outcome} under {intervention}{among}"
 
     @cached_property
     def _draws(self) -> Array | None:
@@ -173,7 +174,7 @@ class Distribution:
             return value, None
         return value, value - ((self._draws - self._cdf)[:, :-1] * np.diff(by_cell)).sum(1)
 
-    def _probability(self, y: ArrayLike, read: Any) -> Estimate:
+    def _probability(self, y: ArrayLike, read: Callable[[Array, Array], Array]) -> Estimate:
         y = _points(y)
         value = np.clip(read(self._cdf, y.ravel()), 0, 1)
         draws = None if self._draws is None else read(self._draws, y.ravel())

@@ -37,6 +37,7 @@ class Estimate:
     _kind: Kind = "normal"
     _n_effective: float = np.inf
     _range: tuple[float, float] = (-np.inf, np.inf)
+    _separate: bool = False  # whether the points' errors are nearly independent
 
     __array_ufunc__ = None  # so that `array - estimate` comes here, and does not loop
 
@@ -56,7 +57,9 @@ class Estimate:
         """(low, high) limits that hold at all points at once."""
         low, high = self._interval(level)
         if self._value.size > 1 and self._draws is not None:
-            if self._kind == "normal":
+            if self._separate:
+                wide = self._interval(level ** (1 / self._value.size))
+            elif self._kind == "normal":
                 wide = limits.studentised_band(*self._flat(), level)
             elif self._kind == "skewed":
                 wide = limits.percentile_band(*self._flat(), level)
@@ -162,4 +165,6 @@ class Estimate:
         return float(self._value)
 
     def __repr__(self) -> str:
-        return f"Estimate, with 95% intervals:\n{self.to_frame().to_string(index=False, max_rows=30)}"
+        return (
+            f"Estimate, with 95% intervals:\n{self.to_frame().to_string(index=False, max_rows=30)}"
+        )

@@ -15,6 +15,13 @@ QUANTILES = (0.1, 0.25, 0.5, 0.75, 0.9)
 _MAX_MASSES = 6
 
 
+class Summary(pd.DataFrame):
+    """A plain frame that prints whole, since pandas would elide the estimates."""
+
+    def __repr__(self) -> str:
+        return self.to_string(index=False, float_format="{:.5g}".format)
+
+
 def summarise(
     arms: Sequence["Distribution"], reference: "Distribution | None", level: float
 ) -> pd.DataFrame:
@@ -26,12 +33,7 @@ def summarise(
 
     def block(estimates: list[Estimate], *sources: "Distribution") -> pd.DataFrame:
         frame = pd.concat([e.to_frame(level).iloc[:, -4:] for e in estimates], ignore_index=True)
-        labels: list[Any] = [*(source.treatment for source in sources), None]
-        frame.insert(0, "statistic", names)
-        for position, role in enumerate(("treatment", "reference")):
-            # As objects, or pandas would turn the label 0 into 0.0 beside a None.
-            frame.insert(position + 1, role, pd.Series([labels[position]] * len(names), dtype=object))
-        return frame.assign(
+        return labelled(frame, "statistic", names, sources).assign(
             missing_outcomes=sum(source.context.missing_outcomes for source in sources),
             missing_treatments=sources[0].context.missing_treatments,
         )
@@ -41,7 +43,19 @@ def summarise(
         for arm, own in zip(arms, figures, strict=False):
             gaps = [a - b for a, b in zip(own, figures[-1], strict=True)]
             blocks.append(block(gaps, arm, reference))
-    return pd.concat(blocks).sort_index(kind="stable").reset_index(drop=True)
+    return Summary(pd.concat(blocks).sort_index(kind="stable").reset_index(drop=True))
+
+
+def labelled(
+    frame: pd.DataFrame, key: str, names: str | list[str], sources: Sequence["Distribution"]
+) -> pd.DataFrame:
+    """Puts the columns `key`, treatment and reference in front."""
+    labels: list[Any] = [*(source.treatment for source in sources), None]
+    frame.insert(0, key, names)
+    for position, role in enumerate(("treatment", "reference")):
+        # As objects, or pandas would turn the label 0 into 0.0 beside a None.
+        frame.insert(position + 1, role, pd.Series([labels[position]] * len(frame), dtype=object))
+    return frame
 
 
 def _largest_masses(arms: Sequence["Distribution"]) -> list[float]:

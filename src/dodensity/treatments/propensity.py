@@ -59,7 +59,9 @@ def _per_row(given: Any, rows: Rows) -> Array:
     try:
         values = np.asarray(given, dtype=float)
     except (TypeError, ValueError):
-        raise InputError(f"propensity= cannot be a {type(given).__name__}. {_KNOWN_FORMS}") from None
+        raise InputError(
+            f"propensity= cannot be a {type(given).__name__}. {_KNOWN_FORMS}"
+        ) from None
     if values.shape == rows.kept.shape:
         return values[rows.kept]
     if values.shape not in ((), (len(rows),)):

@@ -99,7 +99,7 @@ def arm_weighting(
     if clipped or share > _NOTED_SHARE:
         notes.append(
             f"Overlap is weak: {finding} The outcome model is extrapolated to that share, and "
-            f"intervals are widened for it. {clipped:,} weights were clipped at {cap:.0f}."
+            f"intervals are widened for it. Weights clipped at {cap:.0f}: {clipped:,}."
         )
     return Weighting(members * rows.weights, weights, unsupported, doubt, notes)
 

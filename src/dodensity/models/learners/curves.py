@@ -68,7 +68,9 @@ def _choose_warp(quantiles: Array) -> tuple[float, float] | None:
 
 
 def _normality(quantiles: Array) -> Array:
-    return quantiles @ _NORMAL_KNOTS / (len(_NORMAL_KNOTS) * _NORMAL_KNOTS.std() * quantiles.std(-1))
+    return (
+        quantiles @ _NORMAL_KNOTS / (len(_NORMAL_KNOTS) * _NORMAL_KNOTS.std() * quantiles.std(-1))
+    )
 
 
 def _warped(x: Array, warp: tuple[float, float] | None) -> Array:

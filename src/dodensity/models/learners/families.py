@@ -54,5 +54,7 @@ def _gamma_newton(y: Array, eta: Array) -> tuple[Array, Array]:
 
 GAUSSIAN = Family("regression", float, _squared_loss, _squared_newton, free_dispersion=True)
 # Chances get inverted into weights, so a term that enters in some folds only is costly.
-LOGISTIC = Family("binary", logit, _logistic_loss, _logistic_newton, free_dispersion=False, entry_price=9)
+LOGISTIC = Family(
+    "binary", logit, _logistic_loss, _logistic_newton, free_dispersion=False, entry_price=9
+)
 GAMMA = Family("gamma", np.log, _gamma_loss, _gamma_newton, free_dispersion=True)

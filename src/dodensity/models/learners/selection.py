@@ -129,5 +129,9 @@ def _admit(
         admitted.append(best)
         sweep = np.eye(len(scores))
         sweep[:, best] -= model[:, best] / model[best, best]
-        scores, model, sandwich = sweep @ scores, sweep @ model @ sweep.T, sweep @ sandwich @ sweep.T
+        scores, model, sandwich = (
+            sweep @ scores,
+            sweep @ model @ sweep.T,
+            sweep @ sandwich @ sweep.T,
+        )
     return admitted

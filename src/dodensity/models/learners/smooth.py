@@ -35,7 +35,11 @@ class Smooth:
 
 
 def fit_smooth(
-    design: Design, target: Array, family: Family, max_factors: int = 3, precision: Array | float = 1.0
+    design: Design,
+    target: Array,
+    family: Family,
+    max_factors: int = 3,
+    precision: Array | float = 1.0,
 ) -> tuple[Smooth, Array]:
     """The fit, and its leave-one-out prediction for each training row."""
     problem = Problem(target, design.sample.information(target) * precision, family)

@@ -120,7 +120,9 @@ class Pivot:
         atoms = self.location.smooth.basis.atoms(X)
         centres, bins = self.location.predict(atoms), None
         if self.contrast:
-            bins = self.contrast.bin_probabilities(_contrast_features(self.location, atoms, centres))
+            bins = self.contrast.bin_probabilities(
+                _contrast_features(self.location, atoms, centres)
+            )
         return PivotLaws(centres[:, None], self.scale.predict(atoms)[:, None], self.marginal, bins)
 
 

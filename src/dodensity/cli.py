@@ -1,0 +1,154 @@
+"""The command line. Numerical libraries are imported late, so that --help is quick."""
+
+import sys
+import warnings
+from collections.abc import Sequence
+from itertools import count
+from pathlib import Path
+from typing import Annotated, Literal
+
+from cyclopts import App, CycloptsError, Parameter, validators
+
+import dodensity as dd
+
+app = App(
+    name="dodensity",
+    help="Estimate the whole distribution of an outcome under each treatment.",
+    version=dd.__version__,
+    default_parameter=Parameter(negative=()),
+    result_action="return_value",
+)
+
+
+@app.command
+def estimate(
+    data: Path,
+    /,
+    *,
+    outcome: str,
+    treatment: str,
+    confounders: str,
+    reference: str | None = None,
+    among: Literal["overlap"] | None = None,
+    weights: str | None = None,
+    cluster: str | None = None,
+    propensity: str | None = None,
+    method: Literal["aipw", "plugin", "ipw"] = "aipw",
+    treatment_type: Literal["arms"] | None = None,
+    folds: float = 5,
+    level: Annotated[float, Parameter(validator=validators.Number(gt=0, lt=1))] = 0.95,
+    seed: int = 0,
+    n_jobs: int | None = None,
+    json: bool = False,
+    out: Path | None = None,
+    force: bool = False,
+) -> None:
+    """Compare the outcome's distribution under each arm with that under a reference arm.
+
+    Parameters
+    ----------
+    data
+        A CSV or Parquet file.
+    outcome
+        The column of outcomes.
+    treatment
+        The column of treatments.
+    confounders
+        Column names separated by commas, or "" for a randomised trial.
+    reference
+        The arm to compare with. By default one named like "control" or "no", or else the first.
+    among
+        Answer only for the rows that could have had any arm.
+    weights
+        The column of sampling weights.
+    cluster
+        The column of clusters whose rows are not independent.
+    propensity
+        The column of known chances of the later of two arms.
+    method
+        aipw is doubly robust; plugin gives no intervals.
+    treatment_type
+        Treat more than 10 numeric values as arms.
+    folds
+        The number of cross-fitting folds, or the fraction to train on.
+    level
+        The confidence level of the tables.
+    seed
+        Fixes every random choice.
+    n_jobs
+        The number of threads; by default all cores.
+    json
+        Print JSON instead of the summary.
+    out
+        A folder for summary.csv, curves.csv, results.json and figure.png.
+    force
+        Replace earlier results in that folder.
+    """
+    from dodensity.report.analysis import Analysis
+    from dodensity.report.files import check_destination, results_json, write_files
+    from dodensity.report.text import summary_text
+
+    if out is not None:
+        check_destination(out, force)
+    study = dd.fit(
+        data,
+        outcome=outcome,
+        treatment=treatment,
+        confounders=[name.strip() for name in confounders.split(",") if name.strip()],
+        method=method,
+        propensity=propensity,
+        weights=weights,
+        cluster=cluster,
+        treatment_type=treatment_type,
+        folds=int(folds) if folds == folds // 1 else folds,
+        seed=seed,
+        n_jobs=n_jobs,
+        progress=sys.stderr.isatty(),
+    )
+    analysis = Analysis.of(study, reference, among, level)
+    print(results_json(analysis) if json else summary_text(analysis))
+    if json:
+        sys.stderr.writelines(f"Note: {note}\n" for note in analysis.notes)
+    if out is not None:
+        write_files(analysis, out)
+        print(f"Saved the results in {out}", file=sys.stderr)
+
+
+@app.command
+def demo() -> None:
+    """Estimate how quitting smoking changes weight gain, and save a figure in this folder."""
+    from dodensity.data.examples import NHEFS_CREDIT
+    from dodensity.report.analysis import Analysis
+    from dodensity.report.files import save_figure
+    from dodensity.report.text import summary_text
+
+    outcome, treatment = "weight gain (kg)", "smoking"
+    table = dd.data.nhefs().rename(columns={"wt82_71": outcome, "qsmk": treatment})
+    table[treatment] = table[treatment].map({0: "continue", 1: "quit"})
+    study = dd.fit(
+        table,
+        outcome=outcome,
+        treatment=treatment,
+        confounders=table.columns.drop([outcome, treatment]),
+        progress=sys.stderr.isatty(),
+    )
+    analysis = Analysis.of(study, "continue", None, 0.95)
+    names = (f"dodensity-demo{f'-{k}' * (k > 1)}.png" for k in count(1))
+    path = next(Path(name) for name in names if not Path(name).exists())
+    print(summary_text(analysis), NHEFS_CREDIT, sep="\n\n")
+    save_figure(analysis, path)
+    print(f"\nSaved the figure as {path}")
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Returns the exit status: 2 for bad input."""
+    try:
+        with warnings.catch_warnings():
+            # These are printed as notes instead.
+            warnings.simplefilter("ignore", dd.DataWarning)
+            warnings.simplefilter("ignore", dd.OverlapWarning)
+            app(arguments, exit_on_error=False, print_error=False)
+    except (dd.InputError, CycloptsError, PermissionError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        return 2
+    return 0

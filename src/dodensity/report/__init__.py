@@ -1,0 +1,1 @@
+"""A study's results as text and files. Nothing here computes a statistic."""

@@ -1,0 +1,79 @@
+"""The result files."""
+
+import json
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from dodensity import __version__
+from dodensity.errors import InputError
+from dodensity.report.analysis import Analysis
+from dodensity.results.curves import curve_table
+
+FILES = ("summary.csv", "curves.csv", "results.json", "figure.png")
+
+
+def results_json(analysis: Analysis) -> str:
+    """It holds no times or paths, so the same data and seed give the same text."""
+    context, summary = analysis.reference.context, analysis.summary
+    document = {
+        "version": __version__,
+        "outcome": context.outcome,
+        "treatment": context.treatment,
+        "confounders": analysis.study.confounders,
+        "method": context.method,
+        "seed": context.seed,
+        "level": analysis.level,
+        "among": context.among or None,
+        "n_rows": analysis.study.n_rows,
+        "notes": analysis.notes,
+        "summary": summary.astype(object).where(summary.notna(), None).to_dict("records"),
+    }
+    return json.dumps(document, indent=2, allow_nan=False, default=str)
+
+
+def check_destination(folder: Path, force: bool) -> None:
+    existing = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+    if not existing.is_dir():
+        raise InputError(f"{str(existing)!r} is a file. Give --out the name of a folder.")
+    for name in FILES:
+        if (folder / name).exists() and not force:
+            raise InputError(
+                f"{str(folder / name)!r} already exists. "
+                "Choose another folder for --out, or pass --force to replace it."
+            )
+
+
+def write_files(analysis: Analysis, folder: Path) -> None:
+    """All are finished before any is moved into place, so a failure leaves earlier ones whole."""
+    folder.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=folder) as scratch:
+        summary, curves, results, figure = (Path(scratch, name) for name in FILES)
+        _write_csv(analysis.summary, summary)
+        _write_csv(curve_table(analysis.arms, analysis.reference, analysis.level), curves)
+        results.write_text(results_json(analysis) + "\n", encoding="utf-8")
+        save_figure(analysis, figure)
+        for name in FILES:
+            Path(scratch, name).replace(folder / name)
+
+
+def save_figure(analysis: Analysis, path: Path) -> None:
+    from dodensity.plots import overview_figure  # Matplotlib is slow to import
+
+    overview_figure(analysis.arms, analysis.reference).savefig(path, dpi=130)
+
+
+def _write_csv(table: pd.DataFrame, path: Path) -> None:
+    labels = {
+        role: pd.Series(map(_inert, table[role]), dtype=object)
+        for role in ("treatment", "reference")
+    }
+    table.assign(**labels).to_csv(path, index=False)
+
+
+def _inert(label: Any) -> Any:
+    """Keeps a spreadsheet from running a label as a formula."""
+    runs = isinstance(label, str) and label.lstrip().startswith(("=", "+", "-", "@"))
+    return f"'{label}" if runs else label

@@ -1,0 +1,48 @@
+"""The summary, laid out for a terminal."""
+
+import math
+import textwrap
+
+import pandas as pd
+
+from dodensity.report.analysis import Analysis
+
+
+def summary_text(analysis: Analysis) -> str:
+    context, summary = analysis.reference.context, analysis.summary
+    among = f", among {context.among}" if context.among else ""
+    paragraphs = [
+        f"Distribution of {context.outcome} under each arm of {context.treatment}{among}\n"
+        f"{analysis.study.n_rows:,} rows, method {context.method}"
+    ]
+    own = summary[summary["reference"].isna()]
+    for arm in analysis.arms:
+        gaps = summary[summary["reference"].notna() & (summary["treatment"] == arm.treatment)]
+        paragraphs.append(
+            _table(
+                [own[own["treatment"] == d.treatment] for d in (arm, analysis.reference)] + [gaps],
+                [f"do({arm.treatment})", f"do({context.label})", "difference"],
+                analysis.level,
+            )
+        )
+    paragraphs += [textwrap.fill(f"Note: {note}", 88) for note in analysis.notes]
+    return "\n\n".join(paragraphs)
+
+
+def _table(frames: list[pd.DataFrame], headings: list[str], level: float) -> str:
+    lines = [["", *headings, "std error", f"{100 * level:g}% interval"]]
+    for first, second, gap in zip(*(frame.itertuples() for frame in frames), strict=True):
+        # Two significant digits of the standard error: more would be noise.
+        size = gap.std_error if gap.std_error > 0 else max(abs(first.estimate), 1) / 100
+        decimals = min(max(0, 1 - math.floor(math.log10(size))), 12)
+        figures = (first.estimate, second.estimate, gap.estimate, gap.std_error)
+        cells = [f"{x:z,.{decimals}f}" for x in (*figures, gap.conf_low, gap.conf_high)]
+        uncertainty = (
+            ["-", "-"] if math.isnan(gap.std_error) else [cells[3], " to ".join(cells[4:])]
+        )
+        lines.append([gap.statistic, *cells[:3], *uncertainty])
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    return "\n".join(
+        "  ".join([line[0].ljust(widths[0]), *map(str.rjust, line[1:], widths[1:])])
+        for line in lines
+    )

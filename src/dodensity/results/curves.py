@@ -1,0 +1,60 @@
+"""Whole curves with their bands, at points that suit the outcome. Plots and files share them."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from dodensity.arrays import Array
+from dodensity.results.distribution import Distribution
+from dodensity.results.estimate import Estimate
+from dodensity.results.summary import labelled
+
+QUANTILE_LEVELS = np.arange(1, 20) / 20
+
+
+def outcome_points(distributions: Sequence[Distribution]) -> Array:
+    """The values of a discrete outcome, or even steps over the bulk of a continuous one."""
+    masses = distributions[0].point_masses().to_frame()["y"].to_numpy()
+    if distributions[0].discrete:
+        return masses
+    windows = []
+    for distribution in distributions:
+        draws = distribution.sample(50_000)
+        draws = draws[~np.isin(draws, masses)]
+        if len(draws) >= 5:
+            low, lower, upper, high = np.quantile(draws, [0.002, 0.25, 0.75, 0.998])
+            reach = 3 * (upper - lower)
+            windows.append((max(low, lower - reach), min(high, upper + reach)))
+    ends = np.array(windows or [distributions[0].support])
+    return np.linspace(ends.min(), ends.max(), 201)
+
+
+def with_band(estimate: Estimate, level: float = 0.95) -> pd.DataFrame:
+    """at, estimate, std_error, conf_low, conf_high, band_low and band_high."""
+    frame = estimate.to_frame(level)
+    low, high = estimate.band(level)
+    return frame.rename(columns={frame.columns[0]: "at"}).assign(band_low=low, band_high=high)
+
+
+def curve_table(
+    arms: Sequence[Distribution], reference: Distribution, level: float
+) -> pd.DataFrame:
+    """Every arm's curves, and the differences of its CDF and quantiles from the reference's."""
+    points = outcome_points([*arms, reference])
+    blocks = []
+
+    def add(curve: str, estimate: Estimate, *sources: Distribution) -> None:
+        blocks.append(labelled(with_band(estimate, level), "curve", curve, sources))
+
+    for arm in (*arms, reference):
+        if not arm.discrete:
+            add("pdf", arm.pdf(points), arm)
+        add("pmf", arm.point_masses(), arm)
+        add("cdf", arm.cdf(points), arm)
+        add("quantile", arm.quantile(QUANTILE_LEVELS), arm)
+    for arm in arms:
+        add("cdf", arm.cdf(points) - reference.cdf(points), arm, reference)
+        effect = arm.quantile(QUANTILE_LEVELS) - reference.quantile(QUANTILE_LEVELS)
+        add("quantile", effect, arm, reference)
+    return pd.concat([block for block in blocks if len(block)], ignore_index=True)

@@ -1,0 +1,67 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import settings
+from scipy.special import expit
+
+import dodensity as dd
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40)
+settings.load_profile("seeded")
+
+
+def confounded(n=600, seed=0):
+    """Y under do(t) is normal, with mean t and variance 2.25."""
+    rng = np.random.default_rng(seed)
+    a, b = rng.normal(size=(2, n))
+    t = (rng.random(n) < expit(0.8 * a)).astype(int)
+    return pd.DataFrame({"a": a, "b": b, "t": t, "y": t + a + 0.5 * b + rng.normal(size=n)})
+
+
+def fit(table, **options):
+    return dd.fit(table, **{"outcome": "y", "treatment": "t", "confounders": ["a", "b"]} | options)
+
+
+def effect(study, t=1, reference=0, among=None):
+    return study.do(t, among).mean() - study.do(reference, among).mean()
+
+
+def figures(study, t=1, reference=0):
+    return study.compare(t, reference).summary()[["estimate", "std_error"]].to_numpy()
+
+
+def assert_near(estimate, truth, errors=3.5):
+    """A sound estimate misses by 3.5 standard errors once in 2,000 times."""
+    assert np.all(np.abs(estimate.value - truth) <= errors * estimate.std_error), estimate
+
+
+def outcome_of_kind(kind, signal, rng):
+    noisy = signal + rng.normal(size=len(signal))
+    return {
+        "normal": noisy,
+        "long-tailed": np.exp(noisy),
+        "bounded": expit(noisy),
+        "earnings": np.exp(noisy / 2) * (rng.random(len(signal)) < expit(signal)),
+        "censored": np.clip(50 + 30 * noisy, 0, 100),
+        "count": rng.poisson(np.exp(1 + signal / 3)),
+        "large count": rng.poisson(np.exp(6 + noisy / 3)),
+        "rounded": noisy.round(2),
+        "ordinal": np.array([1, 2, 5, 10])[np.digitize(noisy, [-1, 0, 1])],
+        "binary": 1 * (noisy > 0),
+    }[kind].astype(float)
+
+
+KINDS = [
+    *("normal", "long-tailed", "bounded", "earnings", "censored"),
+    *("count", "large count", "rounded", "ordinal", "binary"),
+]
+
+
+@pytest.fixture
+def table():
+    return confounded()
+
+
+@pytest.fixture(scope="session")
+def study():
+    return fit(confounded())

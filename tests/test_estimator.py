@@ -1,0 +1,173 @@
+"""The estimator against closed forms, naive loops and its own coverage."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+from scipy.special import expit
+from sklearn.base import BaseEstimator
+from sklearn.dummy import DummyClassifier
+
+import dodensity as dd
+from dodensity.estimation import folds, scoring
+from tests.conftest import assert_near, confounded, effect, figures, fit
+
+
+class FixedNormal(BaseEstimator):
+    """Learns nothing: y is normal around slope times the last column but one."""
+
+    def __init__(self, slope=1.0):
+        self.slope = slope
+
+    def fit(self, X, y, **options):
+        return self
+
+    def cdf(self, X, y):
+        return stats.norm.cdf(y, self.slope * X[:, [-2]], 1.5)
+
+
+def test_recovers_a_normal_law():
+    law, truth = fit(confounded(4000)).do(1), stats.norm(1, 1.5)
+    y, p = np.linspace(-2, 4, 13), np.array([0.1, 0.5, 0.9])
+    assert_near(law.cdf(y), truth.cdf(y))
+    assert_near(law.sf(y), truth.sf(y))
+    assert_near(law.pdf(y), truth.pdf(y))
+    assert_near(law.quantile(p), truth.ppf(p))
+    assert_near(law.mean(), 1)
+    assert_near(law.std(), 1.5)
+
+
+@pytest.mark.parametrize("method", ["aipw", "ipw", "plugin"])
+def test_equals_a_naive_loop(table, method):
+    table["y"] = table.y.round().clip(-1, 2)
+    table["e"], table["s"] = expit(0.5 * table.a), np.linspace(1, 3, len(table))
+    law = fit(table, model=FixedNormal(), propensity="e", weights="s", method=method).do(1)
+    for y in (-1, 0, 1):
+        model = stats.norm.cdf(y, table.a, 1.5) * (method != "ipw")
+        weights = table.s * table.t / table.e
+        residuals = ((table.y <= y) - model) * (method != "plugin")
+        plugin = np.average(model, weights=table.s)
+        correction = np.average(residuals, weights=weights)
+        assert law.cdf(y).value == pytest.approx(plugin + correction, abs=1e-12)
+        if method != "plugin":
+            influence = table.s * (model - plugin) / table.s.sum()
+            influence += weights * (residuals - correction) / weights.sum()
+            # 2,000 bootstrap draws give a standard error to within 1.6%.
+            assert law.cdf(y).std_error == pytest.approx(np.linalg.norm(influence), rel=0.06)
+
+
+def test_either_nuisance_may_be_wrong():
+    table = confounded(8000)
+    assert_near(effect(fit(table, model=FixedNormal(-1))), 1)
+    assert_near(effect(fit(table, propensity=DummyClassifier())), 1)
+    assert effect(fit(table, model=FixedNormal(0), propensity=DummyClassifier())).value > 1.5
+
+
+def test_a_trial_gives_the_difference_in_means_even_when_sorted():
+    table = confounded(3000).sort_values("y")
+    found = effect(fit(table, confounders=[]))
+    arms = table.groupby("t").y
+    assert found.value == pytest.approx(arms.mean().diff()[1], abs=0.05 * found.std_error)
+    assert found.std_error == pytest.approx(np.linalg.norm(arms.sem()), rel=0.1)
+
+
+def test_bands_cover():
+    runs, y, p = 60, np.linspace(-3, 5, 40), np.arange(1, 10) / 10
+    covered = np.zeros(3, int)
+    for seed in range(runs):
+        study = fit(confounded(300, seed), folds=3, n_jobs=1)
+        gap = study.do(1).quantile(p) - study.do(0).quantile(p)
+        checks = [
+            (study.do(1).cdf(y).band(), stats.norm.cdf(y, 1, 1.5)),
+            (effect(study).interval(), 1),
+            (gap.band(), 1),
+        ]
+        covered += [np.all((low <= truth) & (truth <= high)) for (low, high), truth in checks]
+    assert stats.binom.cdf(covered, runs, 0.95).min() > 0.001
+
+
+@pytest.mark.parametrize(
+    "hidden", [lambda a, b: a * b, lambda a, b: 2.0 * (a > 0.5) * (b < 0)], ids=["product", "rule"]
+)
+def test_confounding_that_no_single_column_shows(hidden):
+    table, rng = confounded(2000), np.random.default_rng(1)
+    cause = hidden(table.a, table.b)
+    table["t"] = 1 * (rng.random(2000) < expit(0.7 * cause))
+    table["y"] = table.t + 2 * cause + rng.normal(size=2000)
+    found = effect(fit(table))
+    assert_near(found, 1)
+    assert found.std_error < 0.07
+
+
+def test_weights_restore_the_population():
+    table = confounded(8000)
+    table["y"] += 2 * table.t * table.b
+    table["w"] = 1 / expit(table.b).clip(0.15)
+    sampled = table[np.random.default_rng(1).random(8000) < 1 / table.w]
+    assert_near(effect(fit(sampled, weights="w")), 1)
+    assert effect(fit(sampled)).value > 1.3
+
+
+def test_copies_of_a_row_in_one_cluster_add_no_certainty():
+    table = confounded(400).assign(id=range(400))
+    copied = effect(fit(pd.concat([table] * 5), cluster="id"))
+    assert copied.std_error == pytest.approx(effect(fit(table)).std_error, rel=0.2)
+
+
+def test_treatment_given_to_whole_clusters():
+    rng = np.random.default_rng(0)
+    schools = confounded(40).assign(school=range(40))
+    pupils = schools.loc[schools.index.repeat(30)].assign(y=lambda d: d.y + rng.normal(size=1200))
+    found = effect(fit(pupils, cluster="school"))
+    assert_near(found, 1)
+    assert 0.25 < found.std_error < 0.8  # 40 schools of unit noise give at least 0.32
+
+
+def test_missing_outcomes_stay_in_the_population():
+    table = confounded(4000)
+    lost = np.random.default_rng(1).random(4000) < expit(table.a + table.b - 1.2).clip(0, 0.7)
+    table.loc[lost, "y"] = np.nan
+    table["t"] = table.t.mask(table.index < 7)
+    with pytest.warns(dd.DataWarning) as warned:
+        study = fit(table)
+    n_lost = lost[7:].sum()
+    assert [str(w.message).split(" of ")[0] for w in warned] == [f"{n_lost:,}", "7"]
+    assert_near(study.do(1).mean(), 1)
+    last = study.compare(1, 0).summary().iloc[-1]
+    assert (last.missing_outcomes, last.missing_treatments) == (n_lost, 7)
+
+
+def test_known_propensities_in_every_form(table):
+    e = expit(0.8 * table.a)
+    expected = figures(fit(table.assign(e=e), propensity="e"))
+    for form in (e, e.to_numpy(), {0: 1 - e, 1: e}, np.c_[1 - e, e]):
+        np.testing.assert_allclose(figures(fit(table, propensity=form)), expected)
+
+
+def test_populations():
+    table = confounded(4000)
+    table["y"] += table.t * table.a
+    study = fit(table)
+    assert_near(effect(study, among={"t": 1}), 1 + table.a[table.t == 1].mean())
+    assert_near(effect(study, among={"a": pd.Interval(0, np.inf)}), 1 + np.sqrt(2 / np.pi))
+    with pytest.raises(dd.InputError, match="cannot use 'y'"):
+        study.do(1, among={"y": 0})
+
+
+def test_a_single_split_scores_the_other_rows(table):
+    study = fit(table, folds=0.8)
+    assert len(study._nuisances.scored[0]) == 120
+    assert_near(effect(study), 1)
+
+
+def test_chunks_change_nothing(study, monkeypatch):
+    expected = figures(study)
+    monkeypatch.setattr(scoring, "_ROWS_PER_TASK", 37)
+    np.testing.assert_allclose(figures(fit(confounded())), expected, rtol=1e-5)
+
+
+def test_capped_training_keeps_a_rare_arm(monkeypatch):
+    monkeypatch.setattr(folds, "MAX_TRAINING_ROWS", 600)
+    table = confounded(5000)
+    table = table[(table.t == 0) | (table.index % 12 == 0)]
+    assert_near(effect(fit(table)), 1)

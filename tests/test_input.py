@@ -1,0 +1,147 @@
+"""Tables and files in, and clear refusals."""
+
+import gzip
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import dodensity as dd
+from dodensity.data.files import read_columns
+from tests.conftest import confounded, figures, fit
+
+
+def test_every_kind_of_table_gives_one_answer(table, tmp_path):
+    table["g"] = pd.Categorical(np.where(table.b > 0, "x", "y"))
+    table["day"] = pd.Timestamp("2020-01-01") + pd.to_timedelta(table.index % 90, "D")
+    table.loc[3, ["b", "g", "day"]] = None
+    table.to_csv(tmp_path / "t.csv", index=False)
+    table.to_parquet(tmp_path / "t.parquet")
+    options = {"confounders": ["a", "b", "g", "day"]}
+    expected = figures(fit(table, **options))
+    others = [pl.from_pandas(table), pa.table(table), table.convert_dtypes()]
+    for other in (*others, str(tmp_path / "t.csv"), tmp_path / "t.parquet"):
+        np.testing.assert_array_equal(figures(fit(other, **options)), expected)
+
+
+BAD_TABLES = {
+    "no column 'y'. Did you mean 'yy'": lambda d: d.rename(columns={"y": "yy"}),
+    "'y' holds 'high'.*Recode": lambda d: d.assign(y=d.y.astype(object).mask(d.y > 3, "high")),
+    "'y' holds infinity.*Replace": lambda d: d.assign(y=d.y.mask(d.y > 3, np.inf)),
+    "'a' holds infinity.*Replace": lambda d: d.assign(a=d.a.mask(d.y > 3, np.inf)),
+    "'y' is constant.*Choose": lambda d: d.assign(y=2),
+    "'t' has only one arm.*Add rows": lambda d: d.assign(t="x"),
+    "'t' holds both 'x' and 'X '": lambda d: d.assign(t=np.where(d.index > 9, "X ", "x")),
+    "'t' has 60 arms": lambda d: d.assign(t=(d.index % 60).astype(str)),
+    "'b' has 600.*identifier.*Remove": lambda d: d.assign(b=np.arange(600)[::-1]),
+    "'a' has 600.*identifier": lambda d: d.assign(a=[f"p{k}" for k in d.index]),
+    "'b' holds numbers, but also '\\?'": lambda d: d.assign(b=d.b.astype(str).mask(d.b > 2, "?")),
+    "Only 12 rows.*at least 30": lambda d: d.head(12),
+    "Only 0 rows": lambda d: d.head(0),
+    "Several columns are named 'a'": lambda d: pd.concat([d, d.a], axis=1),
+    "Expected a table": lambda d: 3,
+}
+BAD_OPTIONS = {
+    "'t' is given both as treatment and as confounder": {"confounders": ["a", "t"]},
+    "'y' and 'Y' are the same column": {"confounders": ["Y"]},
+    "'b' has negative weights": {"confounders": ["a"], "weights": "b"},
+    "'b' is missing or impossible": {"confounders": ["a"], "propensity": "b"},
+    "no chance of the arm": {"propensity": 1.0},
+    "confounders=\\[\\]": {"confounders": None},
+    "method='dr' is unknown": {"method": "dr"},
+    "folds=1 is not valid": {"folds": 1},
+    "seed=None": {"seed": None},
+    "not a density model": {"model": dd.models.MCD},
+}
+
+
+@pytest.mark.parametrize("message", BAD_TABLES)
+def test_bad_tables(table, message):
+    with pytest.raises(dd.InputError, match=message):
+        fit(BAD_TABLES[message](table))
+
+
+@pytest.mark.parametrize("message", BAD_OPTIONS)
+def test_bad_options(table, message):
+    with pytest.raises(dd.InputError, match=message):
+        fit(table, **BAD_OPTIONS[message])
+
+
+CLEAN = "arm,y,day\nNone,1.5,2020-03-14\ncafé,-2000.25,2021-01-02\ncafé,,2021-01-03\n"
+SAVED_AS = {
+    "semicolons": CLEAN.replace(",", ";").replace(".", ",").encode(),
+    "tabs, UTF-16": CLEAN.replace(",", "\t").encode("utf-16"),
+    "byte-order mark": CLEAN.replace("\n", "\r\n").encode("utf-8-sig"),
+    "Windows-1252": CLEAN.encode("cp1252"),
+    "title": ("My study,,\n\n" + CLEAN + ",,\n\n").encode(),
+    "padding and case": CLEAN.replace(",", " , ").replace("arm", "ARM").encode(),
+    "NA": CLEAN.replace(",,", ",NA,").encode(),
+    "thousands": CLEAN.replace("-2000.25", '"-2,000.25"').encode(),
+    "dates": CLEAN.replace("2020-03-14", "14/3/2020")
+    .replace("2021-01-02", "2/1/2021")
+    .replace("2021-01-03", "3/1/2021")
+    .encode(),
+}
+
+
+@pytest.mark.parametrize("variant", SAVED_AS)
+def test_files_as_people_save_them(tmp_path, variant):
+    (tmp_path / "t.csv.gz").write_bytes(gzip.compress(SAVED_AS[variant]))
+    frame = read_columns(tmp_path / "t.csv.gz", ["arm", "y", "day"])
+    assert frame.arm.tolist() == ["None", "café", "café"]
+    np.testing.assert_array_equal(frame.y, [1.5, -2000.25, np.nan])
+    assert [f"{day:%Y-%m-%d}" for day in frame.day] == ["2020-03-14", "2021-01-02", "2021-01-03"]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"", "is empty"),
+        (b"x;y\n1;1,234\n", "decimals or thousands"),
+        (b"x,y\n1,03/04/2020\n", "day or the month"),
+        (b"x,y\n1,2\n3\n", "Expected 2 columns"),
+        (b"PK\x03\x04\x00\x00\x81\x90\x00", "not a text file"),
+    ],
+)
+def test_files_that_cannot_be_read_for_certain(tmp_path, content, message):
+    (tmp_path / "t.csv").write_bytes(content)
+    with pytest.raises(dd.InputError, match=message):
+        read_columns(tmp_path / "t.csv", ["x", "y"])
+
+
+def _columns(n, rng):
+    return {
+        "constant": np.ones(n),
+        "one odd value": 1.0 * (np.arange(n) == 3),
+        "a few odd values": np.maximum(np.arange(n) - n + 5, 0) ** 1.5,
+        "empty": np.full(n, np.nan),
+        "holes": np.where(rng.random(n) < 0.3, np.nan, rng.normal(size=n)),
+        "huge": 1e12 + 1e9 * rng.normal(size=n),
+        "tiny": 1e-12 * rng.normal(size=n),
+        "wild": rng.standard_cauchy(n) ** 3,
+        "mostly zero": rng.exponential(size=n) * (rng.random(n) < 0.15),
+        "three values": rng.integers(3, size=n),
+        "flags": rng.random(n) < 0.5,
+        "text": rng.choice(["u", "v", None], n),
+    }
+
+
+ODD = st.sampled_from([*_columns(9, np.random.default_rng(0)), "t"])
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@given(st.integers(30, 200), ODD, ODD, ODD, st.integers(0, 99))
+def test_any_table_gives_finite_answers_or_an_input_error(n, y, a, b, seed):
+    table = confounded(n, seed)
+    columns = _columns(n, np.random.default_rng(seed)) | {"t": table.t}
+    try:
+        study = fit(table.assign(y=columns[y], a=columns[a], b=columns[b]), folds=3)
+        answers = figures(study)
+    except dd.InputError:
+        return
+    assert np.isfinite(answers).all()
+    assert study.do(1).discrete or np.isfinite(study.do(1).pdf([0, 1]).band()).all()
