@@ -8,7 +8,8 @@ from scipy.stats import gmean
 
 import dodensity as dd
 from benchmarks.common import fit_simulated, holds, run_all, show
-from benchmarks.scenarios import MAIN, SCENARIOS
+from benchmarks.dose_scenarios import scenario_named
+from benchmarks.scenarios import MAIN
 from benchmarks.yardsticks import DECILES, oracle_cdfs, truth_of, weighted_kdes
 
 COVERAGES = ["CDF band", "mean effect", "quantile-effect band"]
@@ -16,7 +17,7 @@ ACCURACY_ROWS = 2000
 
 
 def run(name, n, seed):
-    scenario, truth = SCENARIOS[name], truth_of(name)
+    scenario, truth = scenario_named(name), truth_of(name)
     study = fit_simulated(scenario.table(n, seed))
     row = {"scenario": name, "n": n, "seed": seed, "refused": 0}
     try:

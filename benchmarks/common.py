@@ -10,10 +10,11 @@ import dodensity as dd
 
 
 def fit_simulated(table, **options):
-    """A study of a table whose columns are x0, x1, ..., t and y."""
+    """A study of a table whose columns are x0, x1, ..., t0, ... and y."""
     warnings.simplefilter("ignore", dd.OverlapWarning)
     confounders = [name for name in table if name.startswith("x")]
-    return dd.fit(table, outcome="y", treatment="t", confounders=confounders, n_jobs=1, **options)
+    treatments = [name for name in table if name.startswith("t")]
+    return dd.fit(table, outcome="y", treatment=treatments, confounders=confounders, n_jobs=1, **options)
 
 
 def holds(limits, truth):

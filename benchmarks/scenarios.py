@@ -11,26 +11,32 @@ from scipy.special import expit, softmax
 @dataclass(frozen=True, eq=False)
 class Scenario:
     covariates: Callable  # (n, rng) -> x
-    propensities: Callable  # x -> rows x arms
+    propensities: Callable | None  # x -> rows x arms
     outcome: Callable  # (x, t, rng) -> y
     levels: tuple = (0, 1)
     visible: Callable = lambda x: x  # what the analyst sees of x
     has_density: bool = True
+    doses: Callable | None = None  # (x, rng) -> t, in place of propensities
 
     def draw(self, n, seed):
         rng = np.random.default_rng([seed, 1])
         x = self.covariates(n, rng)
-        t = (rng.random((n, 1)) > self.propensities(x).cumsum(1)[:, :-1]).sum(1)
+        if self.doses:
+            t = self.doses(x, rng)
+        else:
+            t = (rng.random((n, 1)) > self.propensities(x).cumsum(1)[:, :-1]).sum(1)
         return x, t, self.outcome(x, t, rng)
 
     def table(self, n, seed):
         x, t, y = self.draw(n, seed)
-        return pd.DataFrame(self.visible(x)).add_prefix("x").assign(t=t, y=y)
+        blocks = {"x": self.visible(x), "t": t}
+        frames = [pd.DataFrame(block).add_prefix(name) for name, block in blocks.items()]
+        return pd.concat([*frames, pd.Series(y, name="y")], axis=1)
 
-    def truth(self, level, size):
+    def truth(self, level, size, seed=2):
         """Draws of Y under do(T = level)."""
-        rng = np.random.default_rng(2)
-        return self.outcome(self.covariates(size, rng), np.full(size, level), rng)
+        rng = np.random.default_rng(seed)
+        return self.outcome(self.covariates(size, rng), np.full((size, *np.shape(level)), level), rng)
 
 
 def normal(n_columns):
@@ -178,4 +184,3 @@ def events():
 
 MAIN = (polynomial, responders, wages, spend, visits, interaction, kang_schafer)
 FURTHER = (shares, rules, dense, events)
-SCENARIOS = {make.__name__: make() for make in MAIN + FURTHER}

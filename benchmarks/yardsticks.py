@@ -5,9 +5,9 @@ from functools import cache
 
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
-from scipy.stats import gaussian_kde
+from scipy.stats import gaussian_kde, norm
 
-from benchmarks.scenarios import SCENARIOS
+from benchmarks.dose_scenarios import scenario_named
 
 DECILES = np.arange(1, 10) / 10
 
@@ -33,9 +33,9 @@ class Truth:
 
 
 @cache
-def truth_of(name):
-    scenario = SCENARIOS[name]
-    draws = np.sort([scenario.truth(level, 2_000_000) for level in scenario.levels])
+def truth_of(name, batches=40):
+    scenario = scenario_named(name)
+    draws = np.sort([np.concatenate([scenario.truth(level, 50_000, seed) for seed in range(batches)]) for level in scenario.levels])
     low, high = np.quantile(draws, [1e-4, 1 - 1e-4])
     grid = np.linspace(low - 0.1 * (high - low), high + 0.1 * (high - low), 1500)
     cdfs = np.array([np.searchsorted(d, grid, "right") / len(d) for d in draws])
@@ -50,7 +50,7 @@ def weighted_cdf(values, weights, grid):
 
 def oracle_cdfs(name, n, seed, copies=200):
     """AIPW given the true propensity and the true outcome law: the efficiency bound."""
-    scenario, grid = SCENARIOS[name], truth_of(name).grid
+    scenario, grid = scenario_named(name), truth_of(name).grid
     x, t, y = scenario.draw(n, seed)
     rng, cdfs = np.random.default_rng(5), []
     for level in scenario.levels:
@@ -62,9 +62,21 @@ def oracle_cdfs(name, n, seed, copies=200):
     return np.array(cdfs)
 
 
+def least_squares_cdfs(name, n, seed, grid):
+    """The correctly specified model of the linear Gaussian scenarios."""
+    scenario = scenario_named(name)
+    x, t, y = scenario.draw(n, seed)
+    design = np.c_[np.ones(n), x, t]
+    coefficients, (squares,), *_ = np.linalg.lstsq(design, y)
+    of_x, of_t = np.split(coefficients, [1 + x.shape[1]])
+    base = design[:, : len(of_x)] @ of_x
+    spread = np.sqrt(base.var() + squares / (n - len(coefficients)))
+    return norm.cdf(grid, (base.mean() + np.array(scenario.levels) @ of_t)[:, None], spread)
+
+
 def weighted_kdes(name, n, seed):
     """Scott's rule, weighted by the true inverse propensity."""
-    scenario, grid = SCENARIOS[name], truth_of(name).grid
+    scenario, grid = scenario_named(name), truth_of(name).grid
     x, t, y = scenario.draw(n, seed)
     chances = scenario.propensities(x)
     return np.array(

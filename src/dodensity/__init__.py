@@ -7,12 +7,13 @@ from dodensity.errors import DataWarning, InputError, OverlapWarning
 
 if TYPE_CHECKING:
     from dodensity import data, models
-    from dodensity.results import Comparison, Distribution, Estimate
+    from dodensity.results import Comparison, Curve, Distribution, Estimate
     from dodensity.study import Study, fit
 
 __version__ = "0.1.0"
 __all__ = [
     "Comparison",
+    "Curve",
     "DataWarning",
     "Distribution",
     "Estimate",
@@ -31,7 +32,7 @@ def __getattr__(name: str) -> Any:
         return import_module(f"dodensity.{name}")
     if name in ("fit", "Study"):
         return getattr(import_module("dodensity.study"), name)
-    if name in ("Comparison", "Distribution", "Estimate"):
+    if name in ("Comparison", "Curve", "Distribution", "Estimate"):
         return getattr(import_module("dodensity.results"), name)
     raise AttributeError(f"module 'dodensity' has no attribute {name!r}")
 

@@ -8,23 +8,20 @@ from typing import Any, Literal, get_args
 
 import numpy as np
 
-from dodensity.arrays import Array, effective_size
-from dodensity.data.rows import Roles, Rows, read_rows
+from dodensity.data.rows import Roles, read_rows
 from dodensity.errors import DataWarning, InputError, OverlapWarning, listing
+from dodensity.estimation.estimator import Estimator
 from dodensity.estimation.folds import make_folds
-from dodensity.estimation.grid import Grid
-from dodensity.estimation.influence import CdfEstimate, Method, Multipliers
-from dodensity.estimation.nuisances import Nuisances, fit_nuisances
-from dodensity.estimation.scoring import score_rows
-from dodensity.estimation.sums import assign_groups
+from dodensity.estimation.influence import Method
+from dodensity.estimation.nuisances import fit_nuisances
+from dodensity.estimation.sums import Groups
 from dodensity.models import MCD, DensityModel
 from dodensity.progress import progress_bar
-from dodensity.results import Comparison, Distribution
+from dodensity.results import Comparison, Curve, Distribution
 from dodensity.results.distribution import Context
-from dodensity.threads import single_threaded
-from dodensity.treatments.arms import Arms
+from dodensity.threads import parallel_map
 from dodensity.treatments.population import Population
-from dodensity.treatments.weights import arm_weighting
+from dodensity.treatments.treatment import Intervention, Treatment, TreatmentType
 
 Among = Mapping[Hashable, Any] | Literal["overlap"] | None
 
@@ -40,13 +37,13 @@ def fit(
     propensity: Any = None,
     weights: Hashable | None = None,
     cluster: Hashable | None = None,
-    treatment_type: Literal["arms"] | None = None,
+    treatment_type: TreatmentType | Mapping[Hashable, TreatmentType] | None = None,
     folds: float = 5,
     seed: int = 0,
     n_jobs: int | None = None,
     progress: bool = False,
 ) -> "Study":
-    """Learn from a table what is needed to answer p(y | do(t)) for every arm t.
+    """Learn from a table what is needed to answer p(y | do(t)) for any treatment t.
 
     Parameters
     ----------
@@ -55,7 +52,8 @@ def fit(
     outcome
         A numeric or boolean column. Rows where it is missing are reweighted, and counted.
     treatment
-        A column with two or more arms. Rows where it is missing are left out, and counted.
+        A column or a list of columns. One that holds more than 10 different numbers is a dose,
+        and any other has arms. Rows with a missing treatment are left out, and counted.
     confounders
         The columns, fixed before treatment, that affect both treatment and outcome. They may be
         text, dates or incomplete. `[]` means a randomised trial.
@@ -67,11 +65,12 @@ def fit(
     propensity
         A scikit-learn classifier, or known probabilities: a dict from each arm to a number or to
         one number per row. With two arms it may be just a number, an array or a column name,
-        which is the chance of the later arm in sorted order, such as 1 or True.
+        which is the chance of the later arm in sorted order, such as 1 or True. For one dose
+        it may be a conditional density model, or a classifier, which is given bins of the dose.
     weights, cluster
         The columns of sampling weights, and of clusters whose rows are not independent.
     treatment_type
-        "arms" allows a numeric treatment with more than 10 values.
+        "arms" or "dose", or a dict of them by column, overrides that rule.
     folds
         The number of cross-fitting folds, or the fraction to train on in a single split.
     seed
@@ -91,7 +90,7 @@ def fit(
     >>> round((study.do(True).mean() - study.do(False).mean()).value)
     2
     """
-    _check_options(method, treatment_type, model, seed, n_jobs)
+    _check_options(method, model, seed, n_jobs)
     roles = Roles.of(
         outcome,
         treatment,
@@ -101,25 +100,26 @@ def fit(
         propensity=propensity if isinstance(propensity, str) else None,
     )
     rows = read_rows(data, roles)
-    arms = Arms.of(rows, declared=treatment_type == "arms")
+    assigned = Treatment.of(rows, treatment_type)
+    if method == "ipw" and assigned.n_doses > 1:
+        raise InputError("method='ipw' cannot weight for several doses. Use 'aipw' or 'plugin'.")
     for note in rows.notes():
         warnings.warn(note, DataWarning, stacklevel=2)
 
     fold_rng, group_rng, model_rng = np.random.default_rng(seed).spawn(3)
-    splits = make_folds(folds, 2 * arms.codes + rows.observed, rows, fold_rng)
+    splits = make_folds(folds, rows, assigned, fold_rng)
     model = None if method == "ipw" else MCD() if model is None else model
     with progress_bar("Fitting", len(splits), progress) as advance:
-        nuisances = fit_nuisances(rows, arms, splits, model, propensity, model_rng, n_jobs, advance)
+        nuisances = fit_nuisances(rows, assigned, splits, model, propensity, model_rng, n_jobs, advance)
     for note in nuisances.notes:
         warnings.warn(note, OverlapWarning, stacklevel=2)
-    return Study(rows, arms, nuisances, assign_groups(rows.units, group_rng), method, seed, n_jobs)
+    groups = Groups.of(rows.units, group_rng)
+    return Study(Estimator(rows, assigned, nuisances, groups, method, int(seed)), n_jobs)
 
 
-def _check_options(method: Any, treatment_type: Any, model: Any, seed: Any, n_jobs: Any) -> None:
+def _check_options(method: Any, model: Any, seed: Any, n_jobs: Any) -> None:
     if method not in get_args(Method):
         raise InputError(f"method={method!r} is unknown. Choose from {listing(get_args(Method))}.")
-    if treatment_type not in (None, "arms"):
-        raise InputError(f"treatment_type={treatment_type!r} is unknown. Pass 'arms' or None.")
     if model is not None and (isinstance(model, type) or not hasattr(model, "cdf")):
         raise InputError(f"model={model!r} is not a density model. Pass one like dd.models.MCD().")
     if not isinstance(seed, Integral) or int(seed) < 0:
@@ -133,107 +133,120 @@ class Study:
 
     Attributes
     ----------
+    treatments, confounders
+        The names of the columns.
+    doses
+        The treatment columns that are doses.
     arms
-        The treatment's labels, sorted.
-    confounders
-        The columns adjusted for.
+        The labels of the other treatment columns, sorted: tuples if there are several such columns.
     n_rows
         The size of the population.
     notes
         The warnings that fitting raised.
     """
 
-    def __init__(
-        self,
-        rows: Rows,
-        arms: Arms,
-        nuisances: Nuisances,
-        groups: Array,
-        method: Method,
-        seed: int,
-        n_jobs: int | None,
-    ) -> None:
-        self._rows, self._arms, self._nuisances, self._groups = rows, arms, nuisances, groups
-        self._method, self._seed, self._n_jobs = method, int(seed), n_jobs
-        self._multipliers = Multipliers((self._seed, 1), int(groups.max()) + 1)
+    def __init__(self, estimator: Estimator, n_jobs: int | None) -> None:
+        self._estimator, self._n_jobs = estimator, n_jobs
         self._identity = uuid.uuid4().hex
-        self._answers: dict[tuple[int, str, bytes], Distribution] = {}
-        self.arms = list(arms.shown)
+        self._answers: dict[tuple[str, str, bytes], Distribution] = {}
+        rows, treatment = estimator.rows, estimator.treatment
+        self.treatments, self.doses = list(treatment.names), list(treatment.dose_names)
         self.confounders = list(rows.roles.confounders)
+        self.arms = treatment.arm_labels()
         self.n_rows = len(rows)
-        self.notes = (*rows.notes(), *nuisances.notes)
+        self.notes = (*rows.notes(), *estimator.nuisances.notes)
 
     def do(self, t: Any, among: Among = None) -> Distribution:
-        """The distribution of the outcome if everyone received arm `t`.
+        """The distribution of the outcome if everyone received `t`.
 
         Parameters
         ----------
         t
-            One of `arms`.
+            An arm's label or a dose; for several treatments, a sequence or a dict of them.
         among
             Narrows "everyone". "overlap" keeps the rows that could have had any arm. A dict maps
-            confounders or the treatment to a value, a list or a `pandas.Interval`.
+            confounders, or treatments with arms, to a value, a list or a `pandas.Interval`.
 
         Raises
         ------
         InputError
-            If over a quarter of the population has no counterpart in the arm.
+            If over a quarter of the population has no counterpart under `t`, or if few rows have
+            doses near it. The message says what can be answered.
         """
-        return self._warned(self._answer(t, among))
+        return self._distributions([t], among)[0]
 
     def compare(self, t: Any, reference: Any, among: Among = None) -> Comparison:
         """Two distributions with their joint uncertainty. Differences are t minus reference."""
-        treated, other = self._answer(t, among), self._answer(reference, among)
-        return Comparison(self._warned(treated), self._warned(other))
+        return Comparison(*self._distributions([t, reference], among))
 
-    def _warned(self, distribution: Distribution) -> Distribution:
-        for note in distribution.notes[len(self.notes) :]:
+    def curve(self, doses: Iterable[Any], among: Among = None) -> Curve:
+        """The distributions along a sequence of doses, each given as for `do`."""
+        if not self.doses:
+            raise InputError(f"{listing(self.treatments)} has arms and no dose. Use do or compare.")
+        if isinstance(doses, Mapping) or not np.iterable(doses) or not (doses := list(doses)):
+            raise InputError("curve takes a sequence of doses, such as np.linspace(0, 10, 20).")
+        return Curve(tuple(self._distributions(doses, among)), self._n_jobs)
+
+    def dose_range(self, arm: Any = None, among: Among = None) -> tuple[float, float]:
+        """The ends of the longest stretch of a lone dose that the data support, within an arm."""
+        treatment = self._estimator.treatment
+        if treatment.n_doses != 1:
+            raise InputError("dose_range needs a treatment with exactly one dose.")
+        return self._estimator.widest_range(treatment.dosed_code(arm), self._population(among))
+
+    def _population(self, among: Among) -> Population:
+        estimator = self._estimator
+        propensities = estimator.nuisances.chances.propensities
+        return Population.of(among, estimator.rows, estimator.treatment, propensities)
+
+    def _distributions(self, wanted: list[Any], among: Among) -> list[Distribution]:
+        population = self._population(among)
+        interventions = [self._estimator.treatment.resolve(t) for t in wanted]
+        # Threads work on rows for one or two questions, and on questions for a curve.
+        inner, outer = (self._n_jobs, 1) if len(wanted) <= 2 else (1, self._n_jobs)
+
+        def answer(at: Intervention) -> Distribution:
+            key = (at.description, population.description, population.key())
+            if key not in self._answers:
+                self._answers[key] = self._distribution(at, population, inner)
+            return self._answers[key]
+
+        distributions = list(parallel_map(answer, interventions, outer))
+        notes = [note for d in distributions for note in d.notes[len(self.notes) :]]
+        if len(notes) > 2:
+            notes = [f"{notes[0]} The same goes for {len(notes) - 1} more of these doses."]
+        for note in notes:
             warnings.warn(note, OverlapWarning, stacklevel=3)
-        return distribution
+        return distributions
 
-    def _answer(self, t: Any, among: Among) -> Distribution:
-        code = self._arms.code(t)
-        population = Population.of(
-            among, self._rows, self._arms, self._nuisances.chances.propensities
-        )
-        key = (code, population.description, population.key())
-        if key not in self._answers:
-            with single_threaded():
-                self._answers[key] = self._estimate(code, population)
-        return self._answers[key]
-
-    def _estimate(self, code: int, population: Population) -> Distribution:
-        rows, arms, nuisances = self._rows, self._arms, self._nuisances
-        weighting = arm_weighting(rows, arms, code, population, nuisances.chances)
-        grid = Grid.over(rows.support, rows.outcome[weighting.weights > 0])
-        sums = score_rows(rows, arms, code, nuisances, weighting, grid, self._groups, self._n_jobs)
-        scored = np.concatenate(nuisances.scored)
+    def _distribution(self, at: Intervention, population: Population, n_jobs: int | None) -> Distribution:
+        estimator, rows = self._estimator, self._estimator.rows
+        answer = estimator.estimate(at, population, n_jobs)
+        in_arm = (estimator.treatment.arms.codes == at.code) & population.eligible
         context = Context(
             study=self._identity,
-            method=self._method,
-            seed=self._seed,
+            method=estimator.method,
+            seed=estimator.seed,
             outcome=rows.roles.outcome,
-            treatment=arms.name,
-            label=arms.labels[code],
+            treatments=rows.roles.treatments,
+            label=at.label,
+            arm=at.code,
             among=population.description,
-            n_effective=effective_size(weighting.weights[scored]),
-            missing_outcomes=int(
-                ((arms.codes == code) & population.eligible & ~rows.observed).sum()
-            ),
+            n_effective=answer.n_effective,
+            missing_outcomes=int((in_arm & ~rows.observed).sum()),
             missing_treatments=rows.missing_treatments,
-            notes=(*self.notes, *weighting.notes),
+            notes=(*self.notes, *answer.notes),
         )
-        return Distribution(
-            grid, CdfEstimate.of(sums, self._method, self._multipliers, code), context
-        )
+        return Distribution(answer.grid, answer.cdf, context)
 
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {"_answers": {}}
 
     def __repr__(self) -> str:
-        roles = self._rows.roles
+        arms = f" (arms {listing(self.arms)})" if self.arms else ""
         heading = (
-            f"Study of {roles.outcome} under {roles.treatment} ({listing(self.arms)}): "
-            f"{self.n_rows:,} rows, {len(roles.confounders)} confounders, method {self._method}"
+            f"Study of {self._estimator.rows.roles.outcome} under "
+            f"{', '.join(map(str, self.treatments))}{arms}: {self.n_rows:,} rows, "
+            f"{len(self.confounders)} confounders, method {self._estimator.method}"
         )
         return "\n".join([heading, *self.notes])

@@ -27,6 +27,8 @@ def parallel_map(
     function: Callable[[Item], Result], items: Iterable[Item], n_jobs: int | None
 ) -> Iterator[Result]:
     """Results in the order of `items`, whatever the number of workers."""
+    items = list(items)
+    n_jobs = 1 if len(items) == 1 else n_jobs  # starting threads takes longer than a small task
     workers = Parallel(-1 if n_jobs is None else n_jobs, prefer="threads", return_as="generator")
     with single_threaded():
         yield from workers(delayed(function)(item) for item in items)

@@ -60,7 +60,7 @@ def checked_weights(column: pd.Series) -> Array:
 def check_confounder(column: pd.Series) -> None:
     cells = column.dropna()
     if is_category(cells):
-        _check_no_stray_text(cells)
+        check_no_stray_text(cells)
         unique = cells.nunique() > max(20, len(cells) / 2)
     else:
         unique = cells.dtype.kind in "fiu" and _is_row_number(cells)
@@ -72,7 +72,7 @@ def check_confounder(column: pd.Series) -> None:
         )
 
 
-def _check_no_stray_text(cells: pd.Series) -> None:
+def check_no_stray_text(cells: pd.Series) -> None:
     levels = pd.Series(cells.unique()).astype(str)
     stray = levels[pd.to_numeric(levels, errors="coerce").isna()]
     if len(levels) > 20 and 0 < len(stray) <= len(levels) / 10 and cells.dtype != "category":

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -54,12 +54,19 @@ class Encoder:
             frame = frame[self.names]
         return _compact(frame, self.levels)
 
+    def is_compact(self, X: Any) -> bool:
+        """Whether `X` is already what `compact` would return, which spares a trip through pandas."""
+        plain = isinstance(X, np.ndarray) and X.dtype == float and not self.levels
+        return plain and np.shape(X)[1:] == (len(self.names),) and not np.isinf(X).any()
+
     def encode_values(self, position: int, values: Sequence[object]) -> Array:
         """The compact form of some values of one column."""
         return _encode(pd.Series(values, name=self.names[position]), self.levels.get(position))
 
     def expand(self, compact: Array) -> Array:
         missing = np.isnan(compact)
+        if not (self.levels or len(self.flagged) or missing.any()):
+            return compact
         filled = np.where(missing, self.medians, compact)
         indicators = [compact[:, [j]] == self._indicated(j) for j in self.levels]
         return np.hstack([filled[:, self._numeric], *indicators, missing[:, self.flagged]])

@@ -11,11 +11,11 @@ import pandas as pd
 
 from dodensity.arrays import Array
 from dodensity.data.checks import check_confounder, checked_outcome, checked_weights
-from dodensity.data.encoding import Encoder
+from dodensity.data.encoding import Encoder, is_category
 from dodensity.data.files import read_columns
 from dodensity.data.frames import as_frame, folded, select_columns
 from dodensity.data.support import Support
-from dodensity.errors import InputError
+from dodensity.errors import InputError, listing
 
 MIN_ROWS = 30
 MAX_COLUMNS = 5000
@@ -26,7 +26,7 @@ class Roles:
     """The names of the columns in use."""
 
     outcome: Hashable
-    treatment: Hashable
+    treatments: tuple[Hashable, ...]
     confounders: tuple[Hashable, ...]
     weights: Hashable | None = None
     cluster: Hashable | None = None
@@ -36,13 +36,16 @@ class Roles:
     def of(cls, outcome: Any, treatment: Any, confounders: Any, **optional: Any) -> Self:
         if confounders is None:
             raise InputError("Name the confounders, or pass confounders=[] for a randomised trial.")
-        given = {"outcome": outcome, "treatment": treatment, **optional}
+        if treatment is None or not _names(treatment):
+            raise InputError("treatment= takes the name of a column, or a list of names.")
+        given = {"outcome": outcome, **optional}
         single = {role: _one_name(name, role) for role, name in given.items()}
-        return cls(confounders=tuple(dict.fromkeys(_names(confounders))), **single)
+        confounders = tuple(dict.fromkeys(_names(confounders)))
+        return cls(treatments=tuple(_names(treatment)), confounders=confounders, **single)
 
     def columns(self) -> list[Hashable]:
         """Every name once. Only the cluster may be a confounder too."""
-        named = [("outcome", self.outcome), ("treatment", self.treatment)]
+        named = [("outcome", self.outcome), *(("treatment", name) for name in self.treatments)]
         named += [("weights", self.weights), ("propensity", self.propensity)]
         named += [("confounder", name) for name in self.confounders]
         if self.cluster not in self.confounders:
@@ -65,7 +68,7 @@ def _names(given: Any) -> list[Hashable]:
 
 def _one_name(given: Any, role: str) -> Hashable:
     names = _names(given)
-    if len(names) != 1 or (given is None and role in ("outcome", "treatment")):
+    if len(names) != 1 or (given is None and role == "outcome"):
         raise InputError(f"{role}= takes the name of one column.")
     return names[0]
 
@@ -77,7 +80,7 @@ class Rows:
     roles: Roles
     outcome: Array  # NaN where missing
     support: Support
-    treatment: pd.Series
+    treatments: pd.DataFrame
     confounders: Array  # in the encoder's compact form
     encoder: Encoder
     weights: Array
@@ -105,7 +108,7 @@ class Rows:
                 f"have no {self.roles.outcome!r}. They stay in the population, and similar rows "
                 "are weighted up in their place.",
             ),
-            (self.missing_treatments, f"have no {self.roles.treatment!r} and are left out."),
+            (self.missing_treatments, f"have no {' or no '.join(map(repr, self.roles.treatments))} and are left out."),
             (weightless, f"have a weight of 0 in {self.roles.weights!r} and are left out."),
         ]
         return [f"{n:,} of {len(self.kept):,} rows {text}" for n, text in counted if n]
@@ -123,9 +126,7 @@ def read_rows(data: Any, roles: Roles) -> Rows:
         frame = select_columns(as_frame(data), roles.columns())
     _check_not_one_column(frame)
 
-    treatment = frame[roles.treatment]
-    blank = [cell for cell in treatment.dropna().unique() if not str(cell).strip()]
-    kept = (treatment.notna() & ~treatment.isin(blank)).to_numpy()
+    kept = np.all([_is_given(frame[name]) for name in roles.treatments], axis=0)
     missing_treatments = int((~kept).sum())
     weights = np.ones(len(frame))
     if roles.weights is not None and kept.any():
@@ -143,7 +144,7 @@ def read_rows(data: Any, roles: Roles) -> Rows:
         roles=roles,
         outcome=outcome,
         support=support,
-        treatment=frame[roles.treatment],
+        treatments=frame[list(roles.treatments)],
         confounders=encoder.compact(confounders),
         encoder=encoder,
         weights=weights[kept] / weights[kept].mean(),
@@ -152,6 +153,11 @@ def read_rows(data: Any, roles: Roles) -> Rows:
         kept=kept,
         missing_treatments=missing_treatments,
     )
+
+
+def _is_given(column: pd.Series) -> Array:
+    cells = column.dropna().unique() if is_category(column) else []
+    return (column.notna() & ~column.isin([c for c in cells if not str(c).strip()])).to_numpy()
 
 
 def _check_not_one_column(frame: pd.DataFrame) -> None:
@@ -166,7 +172,7 @@ def _check_not_one_column(frame: pd.DataFrame) -> None:
 def _checked_support(known: Array, roles: Roles) -> Support:
     if len(known) < MIN_ROWS:
         raise InputError(
-            f"Only {len(known)} rows have both {roles.outcome!r} and {roles.treatment!r}. "
+            f"Only {len(known)} rows have both {roles.outcome!r} and {listing(roles.treatments)}. "
             f"That is too few: supply at least {MIN_ROWS} rows."
         )
     if known.min() == known.max():

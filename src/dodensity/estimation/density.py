@@ -35,17 +35,17 @@ class Density:
         share = bins.masses(cdf).sum()
         reference = bins.reference_bandwidth(bins.masses(cdf), n_effective * share)
         masses, errors = bins.smoother(reference / 4) @ model, None
-        if estimate.plugin_errors is not None and estimate.correction_errors is not None:
-            noise = bins.masses(estimate.correction_errors)
+        if estimate.has_errors:
+            model_noise, noise = estimate.errors(bins.masses)
             bandwidth, _ = _choose(
-                bins, model, bins.masses(estimate.plugin_errors), reference, False
+                bins, model, model_noise, reference, False
             )
             masses = bins.smoother(bandwidth) @ model
             bandwidth, shrinkage = _choose(bins, total - masses, noise, reference, method != "ipw")
             masses += shrinkage * bins.smoother(bandwidth) @ (total - masses)
             # Where little is corrected, the model's own error is not in the draws. The noise of
             # a full correction at the reference bandwidth stands in for it.
-            errors = bins.masses(estimate.plugin_errors) + noise
+            errors = model_noise + noise
             errors = errors @ bins.smoother(min(bandwidth, reference)).T / bins.widths
 
         ends = np.r_[0, np.arange(len(masses)), -1]

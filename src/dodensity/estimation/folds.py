@@ -9,6 +9,7 @@ from scipy.optimize import brentq, linear_sum_assignment
 from dodensity.arrays import Array, Rng, chunks
 from dodensity.data.rows import Rows
 from dodensity.errors import InputError
+from dodensity.treatments.treatment import Treatment
 
 MAX_TRAINING_ROWS = 50_000
 _MAX_BALANCED_ROWS = 20_000  # with more, chance balances the folds well enough
@@ -22,23 +23,27 @@ class Fold:
     scored: Array
 
 
-def make_folds(folds: float, strata: Array, rows: Rows, rng: Rng) -> list[Fold]:
+def make_folds(folds: float, rows: Rows, treatment: Treatment, rng: Rng) -> list[Fold]:
     """A count gives cross-fitting; a fraction trains on that share and scores the rest.
 
     Units stay whole. Those of each stratum are dealt out in turn, so that every fold gets its
     share of a rare arm. Folds are also balanced on the confounders, never on the outcome: all
     training sets then give nearly the same propensity, and the seed matters less.
     """
-    units = rows.units
+    units, strata = rows.units, 2 * treatment.arms.codes + rows.observed
     rarity = np.argsort(np.argsort(np.bincount(strata), kind="stable"))
     unit_strata = np.full(units.max() + 1, len(rarity))
     np.minimum.at(unit_strata, units, rarity[strata])
-    turns = np.argsort(np.lexsort((rng.random(len(unit_strata)), unit_strata)))[units]
+    order = rng.random(len(unit_strata))
+    if treatment.n_doses == 1:  # a tenth of the doses at a time, so that every fold has them all
+        doses = np.bincount(units, treatment.doses[:, 0]) / np.bincount(units)
+        order += np.searchsorted(np.quantile(doses, np.arange(1, 10) / 10), doses)
+    turns = np.argsort(np.lexsort((order, unit_strata)))[units]
     if isinstance(folds, Integral) and folds >= 2:
         count = min(int(folds), len(unit_strata))
         parts = turns % count
         if len(units) <= _MAX_BALANCED_ROWS and rows.roles.confounders:
-            parts = _balanced(turns, count, _profiles(strata, rows.design(np.arange(len(rows)))))
+            parts = _balanced(turns, count, _profiles(strata, np.c_[treatment.doses, rows.design(np.arange(len(rows)))]))
         held = [parts == k for k in range(count)]
     elif isinstance(folds, Real) and 0 < folds < 1:
         held = [np.floor((turns + 1) * folds) == np.floor(turns * folds)]

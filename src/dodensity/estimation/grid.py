@@ -56,8 +56,8 @@ class Grid:
     bin_edges: Array  # the subset of `lasts` that divides the density's bins
 
     @classmethod
-    def over(cls, support: Support, focus: Array) -> Self:
-        """Finest where the outcomes in `focus` lie."""
+    def over(cls, support: Support, focus: Array, coarse: bool = False) -> Self:
+        """Finest where the outcomes in `focus` lie. Doses, which rest on fewer rows, are coarse."""
         if support.discrete:
             return cls(support, support.values, support.values, 0, Warp(0, 1), support.values[:0])
         spread = ~np.isin(support.values, support.masses)
@@ -66,10 +66,10 @@ class Grid:
         if len(np.unique(focus)) < 10:
             focus = pooled
         warp = Warp.of(focus)
-        bin_edges = support.round_down(warp.spaced(pooled[0], pooled[-1], _EVEN_CELLS))
+        bin_edges = support.round_down(warp.spaced(pooled[0], pooled[-1], _EVEN_CELLS >> coarse))
         steps = np.r_[support.masses, _heaps(support)]
-        edges = [bin_edges, steps, support.just_below(steps), _around_extremes(focus)]
-        edges += [_between_quantiles(focus, _QUANTILE_CELLS), _between_quantiles(pooled, 16)]
+        edges = [bin_edges, steps, support.just_below(steps), _around_extremes(focus, _EXTREMES >> coarse)]
+        edges += [_between_quantiles(focus, _QUANTILE_CELLS >> coarse), _between_quantiles(pooled, 16)]
         edges += [support.just_below(pooled[:1]), pooled[-1:]]
         lasts = np.unique(np.r_[support.round_down(np.concatenate(edges)), support.high])
         lasts = lasts[(lasts >= support.low) & (lasts <= support.high)]
@@ -132,11 +132,11 @@ def _between_quantiles(ordered: Array, count: int) -> Array:
     return (ordered[ranks - 1] + ordered[ranks]) / 2
 
 
-def _around_extremes(ordered: Array) -> Array:
+def _around_extremes(ordered: Array, count: int) -> Array:
     """A tight cell for each extreme value, since these move the mean the most."""
     values = np.unique(ordered)
     gaps = np.diff(values)
     margins = np.minimum(np.r_[gaps[0], gaps], np.r_[gaps, gaps[-1]]) / 8
     ranks = np.arange(len(values))
-    extreme = np.minimum(ranks, ranks[::-1]) < _EXTREMES
+    extreme = np.minimum(ranks, ranks[::-1]) < count
     return np.r_[(values - margins)[extreme], (values + margins)[extreme]]

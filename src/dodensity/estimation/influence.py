@@ -1,14 +1,16 @@
 """From group sums to a CDF, and to bootstrap draws of its error."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Literal, Self
 
 import numpy as np
-from scipy.stats import chi2
+from scipy.special import chdtri
 
 from dodensity.arrays import Array, effective_size
 from dodensity.estimation.sums import GroupSums
+from dodensity.threads import single_threaded
 
 Method = Literal["aipw", "plugin", "ipw"]
 
@@ -27,55 +29,72 @@ class Multipliers:
         rng = np.random.default_rng([*self.entropy, 0])
         return rng.standard_normal((N_DRAWS, self.n_groups), dtype=np.float32)
 
-    def spare(self, key: int, count: int) -> Array:
-        """Draws x count normals that are independent of the groups' and of other keys'."""
-        return np.random.default_rng([*self.entropy, 2, key]).standard_normal((N_DRAWS, count))
+    def spare(self, arm: int, position: float) -> Array:
+        """Draws x 3 more normals: independent between arms, and alike only for nearby doses."""
+        pair = np.random.default_rng([*self.entropy, 2, arm]).standard_normal((N_DRAWS, 3, 2))
+        return pair @ [np.cos(np.pi * position), np.sin(np.pi * position)]
 
-    def student_scales(self, group_weights: Array) -> Array:
+    def student_scales(self, n_groups: float) -> Array:
         """Per draw, the factor that turns a normal into Student's t, as few groups require."""
-        degrees = max(effective_size(group_weights) - 1, 3)
+        degrees = max(int(n_groups) - 1, 3)
         if degrees > 200:
             return np.ones((N_DRAWS, 1))
         ranks = np.random.default_rng([*self.entropy, 1]).permutation(N_DRAWS)
-        return np.sqrt(degrees / chi2.ppf((ranks[:, None] + 0.5) / N_DRAWS, degrees))
+        return _student_scales(degrees)[ranks, None]
 
     def __getstate__(self) -> dict[str, object]:
         return {"entropy": self.entropy, "n_groups": self.n_groups}
 
 
-@dataclass(frozen=True)
-class CdfEstimate:
-    """A CDF on a grid, before it is made monotone, and the draws x cells of its error.
+@cache
+def _student_scales(degrees: int) -> Array:
+    return np.sqrt(degrees / chdtri(degrees, (np.arange(N_DRAWS) + 0.5) / N_DRAWS))
 
-    The errors are in two parts because the density smooths only the correction's.
+
+class CdfEstimate:
+    """A CDF on a grid, before it is made monotone, and the influence of each group on it.
+
+    Both come in two parts, because the density smooths the plug-in and the correction apart.
     """
 
-    plugin: Array
-    correction: Array
-    plugin_errors: Array | None
-    correction_errors: Array | None
+    def __init__(
+        self, sums: GroupSums, method: Method, multipliers: Multipliers, arm: int, position: float
+    ) -> None:
+        self._multipliers, self._arm, self._position = multipliers, arm, position
+        self.has_errors = method != "plugin"
+        self._model, self._residual = _Ratio(sums.model, sums.population), _Ratio(sums.residual, sums.weight)
+        self.plugin, self.correction = self._model.mean, self._residual.mean * self.has_errors
+        self._unseen = _unseen_errors(sums, self.plugin, self.correction, method)
 
-    @classmethod
-    def of(cls, sums: GroupSums, method: Method, multipliers: Multipliers, key: int) -> Self:
-        plugin, plugin_errors = _ratio(sums.model, sums.population, multipliers)
-        if method == "plugin":
-            return cls(plugin, np.zeros_like(plugin), None, None)
-        correction, correction_errors = _ratio(sums.residual, sums.weight, multipliers)
-        plugin_errors += multipliers.spare(key, 3) @ _unseen_errors(
-            sums, plugin, correction, method
-        )
-        return cls(plugin, correction, plugin_errors, correction_errors)
+    def errors(self, read: Callable[[Array], Array]) -> tuple[Array, Array]:
+        """Draws of the plug-in's and the correction's error in a linear function of the CDF.
+
+        `read` acts on the last axis. Applying it before the multipliers makes small questions cheap.
+        """
+        plugin = self._model.errors(read, self._multipliers)
+        plugin += self._multipliers.spare(self._arm, self._position) @ read(self._unseen)
+        return plugin, self._residual.errors(read, self._multipliers)
+
+    def total_errors(self, read: Callable[[Array], Array]) -> Array | None:
+        return np.add(*self.errors(read)) if self.has_errors else None
 
 
-def _ratio(sums: Array, weights: Array, multipliers: Multipliers) -> tuple[Array, Array]:
-    """A weighted mean over groups, and draws of its error."""
-    total = weights.sum()
-    mean = sums.sum(0) / total
-    # A heavy group pulls the mean towards itself, which would hide part of its deviation.
-    influence = sums - weights[:, None] * mean
-    influence /= total * np.sqrt(np.maximum(1 - weights / total, 0.01))[:, None]
-    errors = multipliers.normals @ influence.astype(np.float32)
-    return mean, errors * multipliers.student_scales(weights)
+class _Ratio:
+    """A weighted mean over groups."""
+
+    def __init__(self, sums: Array, weights: Array) -> None:
+        total = weights.sum()
+        self.mean, self._n_groups = sums.sum(0) / total, effective_size(weights)
+        # A heavy group pulls the mean towards itself, which would hide part of its deviation.
+        scale = total * np.sqrt(np.maximum(1 - weights / total, 0.01))
+        self._influence = ((sums - weights[:, None] * self.mean) / scale[:, None]).astype(np.float32)
+
+    def errors(self, read: Callable[[Array], Array], multipliers: Multipliers) -> Array:
+        with single_threaded():
+            influence = read(self._influence)
+            unit = float(np.abs(influence).max(initial=0)) or 1.0  # keeps any units within float32
+            errors = multipliers.normals @ (influence / unit).astype(np.float32)
+        return errors * (unit * multipliers.student_scales(self._n_groups))
 
 
 def _unseen_errors(sums: GroupSums, plugin: Array, correction: Array, method: Method) -> Array:

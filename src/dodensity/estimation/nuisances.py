@@ -9,36 +9,35 @@ import numpy as np
 from dodensity.arrays import Array, Rng, chunks
 from dodensity.data.rows import Rows
 from dodensity.errors import InputError
+from dodensity.estimation.fold_fit import FoldFit, Learners
 from dodensity.estimation.folds import Fold
-from dodensity.models import DensityModel
-from dodensity.models.learners import Classes, Sample
-from dodensity.models.seeding import seeded_clone
+from dodensity.models import MCD, DensityModel
+from dodensity.models.learners import Classes
 from dodensity.threads import parallel_map
 from dodensity.treatments.arms import Arms
-from dodensity.treatments.propensity import fit_classifier, known_propensities, recalibrated
-from dodensity.treatments.weights import Chances
+from dodensity.treatments.chances import Chances, Probe
+from dodensity.treatments.dose_ratio import DoseBins, stabilised
+from dodensity.treatments.propensity import known_propensities, recalibrated
+from dodensity.treatments.treatment import Treatment
 
-_PROBED_ROWS = 1000
+_PROBED_ROWS = 500
 
 
 @dataclass(frozen=True)
 class Nuisances:
-    """Per fold, the rows it scores and its outcome model; per row, the chances."""
+    """Per fold, the rows it scores and its outcome model; per row, the chances and ranks."""
 
     scored: list[Array]
     models: list[DensityModel | None]
     chances: Chances
+    probe: Probe
+    ranks: Array
     notes: list[str]
-
-
-def with_treatment(confounders: Array, arms: Arms, codes: Array | int) -> Array:
-    """What a model is given: the treatment's columns, then the confounders."""
-    return np.hstack([arms.columns(np.broadcast_to(codes, len(confounders))), confounders])
 
 
 def fit_nuisances(
     rows: Rows,
-    arms: Arms,
+    treatment: Treatment,
     folds: list[Fold],
     model: DensityModel | None,
     propensity: Any,
@@ -46,110 +45,76 @@ def fit_nuisances(
     n_jobs: int | None,
     on_fold: Callable[[], None],
 ) -> Nuisances:
-    _check_arms_present(rows, arms, folds)
-    classifier = propensity if hasattr(propensity, "predict_proba") else None
-    known = None
-    if propensity is not None and classifier is None:
-        known = known_propensities(propensity, rows, arms)
-    elif not rows.roles.confounders:
-        shares = np.bincount(arms.codes, rows.weights) / rows.weights.sum()
-        known = np.tile(shares, (len(rows), 1))
+    _check_arms_present(rows, treatment.arms, folds)
+    learners, known = _plan(rows, treatment, model, propensity)
 
-    def fit_fold(task: tuple[Fold, Rng]) -> tuple[_FoldFit, Array, Array]:
+    def fit_fold(task: tuple[Fold, Rng]) -> tuple[FoldFit, Array, Array, Array]:
         fold, fold_rng = task
-        fitted = _fit_fold(rows, arms, fold, model, classifier, known is None, fold_rng)
+        fitted = FoldFit.fit(rows, treatment, fold, learners, fold_rng)
         # A single split scores only some rows, but overlap is judged on all of them.
         index = fold.scored if len(folds) > 1 else np.arange(len(rows))
-        parts = [
-            fitted.chances(rows.design(index[part]), arms) for part in chunks(len(index), 8192)
-        ]
-        return fitted, index, np.concatenate(parts, axis=1)
+        parts = [index[part] for part in chunks(len(index), 8192)]
+        chances = np.concatenate([fitted.chances(part) for part in parts])
+        return fitted, index, chances, np.concatenate([fitted.ranks(part) for part in parts])
 
-    fits, own = [], np.empty((2, len(rows), len(arms)))
-    tasks = zip(folds, rng.spawn(len(folds)), strict=True)
-    for fitted, index, fold_chances in parallel_map(fit_fold, tasks, n_jobs):
-        fits.append(fitted)
-        own[:, index] = fold_chances
+    results = []
+    for result in parallel_map(fit_fold, zip(folds, rng.spawn(len(folds)), strict=True), n_jobs):
+        results.append(result)
         on_fold()
+    fits, indices, fold_chances, fold_ranks = zip(*results, strict=True)
+    order = np.argsort(np.concatenate(indices))
+    own, ranks = np.concatenate(fold_chances)[order], np.concatenate(fold_ranks)[order]
 
-    rival, probed = own.copy(), np.zeros(len(rows))
-    for k, fold in enumerate(folds):
-        probe = fold.scored[:: -(-len(rows) // _PROBED_ROWS)]
-        rival[:, probe] = fits[k - 1].chances(rows.design(probe), arms)
-        # Two folds' models share most of their rows, so each errs by more than they differ.
-        probed[probe] = len(fold.scored) / len(probe) * (len(folds) - 1) / 2
+    probes = [fold.scored[:: -(-len(rows) // _PROBED_ROWS)] for fold in folds]
+    rivals = np.concatenate([fits[k - 1].chances(probe) for k, probe in enumerate(probes)])
+    probed = np.concatenate(probes)
+    # Two folds' models share most of their rows, so each errs by more than they differ.
+    scale = len(rows) / len(probed) * (len(folds) - 1) / 2
 
     notes: list[str] = []
     if known is not None:
-        own[0] = rival[0] = known
-    elif classifier is not None:
-        own[0], notes = recalibrated(own[0], rows, arms)
-    chances = Chances(own[0], own[1], rival[0], rival[1], probed)
-    return Nuisances([fold.scored for fold in folds], [f.model for f in fits], chances, notes)
+        own[:, :, 0], rivals[:, :, 0] = known, known[probed]
+    elif learners.arms is not Classes:
+        own[:, :, 0], notes = recalibrated(own[:, :, 0], rows, treatment.arms)
+
+    def chances_of(table: Array) -> Chances:
+        ratios = stabilised(table[:, :, 2:], np.average(own[:, :, 2:], 0, rows.weights))
+        return Chances(table[:, :, 0].copy(), table[:, :, 1].copy(), ratios, learners.bins)
+
+    probe = Probe(probed, scale, chances_of(rivals))
+    scored, models = [fold.scored for fold in folds], [fit.model for fit in fits]
+    return Nuisances(scored, models, chances_of(own), probe, ranks, notes)
 
 
-@dataclass(frozen=True)
-class _FoldFit:
-    model: DensityModel | None
-    propensity: Any
-    observation: Classes | None
-
-    def chances(self, confounders: Array, arms: Arms) -> Array:
-        """(propensities, chances of being observed) x rows x arms."""
-        chances = np.ones((2, len(confounders), len(arms)))
-        if isinstance(self.propensity, Classes) or self.observation:
-            features = _with_prognosis(confounders, arms, self.model)
-        if self.propensity is not None:
-            own = isinstance(self.propensity, Classes)
-            chances[0] = self.propensity.predict_proba(features if own else confounders)
-        if self.observation:
-            for code in range(len(arms)):
-                treated = with_treatment(features, arms, code)
-                chances[1, :, code] = self.observation.predict_proba(treated)[:, 1]
-        return chances
-
-
-def _fit_fold(
-    rows: Rows,
-    arms: Arms,
-    fold: Fold,
-    model: DensityModel | None,
-    classifier: Any,
-    learn_propensity: bool,
-    rng: Rng,
-) -> _FoldFit:
-    index = fold.training
-    confounders, codes, observed = rows.design(index), arms.codes[index], rows.observed[index]
-    weights, units = rows.weights[index] * fold.inflation, rows.units[index]
-    treatment_columns = tuple(range(arms.columns(codes[:1]).shape[1]))
-    model_rng, propensity_rng, observation_rng = rng.spawn(3)
-    if model is not None:
-        model = seeded_clone(model, model_rng)
-        model.fit(
-            with_treatment(confounders[observed], arms, codes[observed]),
-            rows.outcome[index][observed],
-            sample_weight=weights[observed],
-            groups=units[observed],
-            treatment_columns=treatment_columns,
+def _plan(
+    rows: Rows, treatment: Treatment, model: DensityModel | None, propensity: Any
+) -> tuple[Learners, Array | None]:
+    """What each fold must learn, and the arms' chances if they need no learning."""
+    arms = treatment.arms
+    is_classifier, is_model = hasattr(propensity, "predict_proba"), hasattr(propensity, "cdf")
+    is_known = propensity is not None and not (is_classifier or is_model)
+    has_dose, has_arms = treatment.n_doses == 1, len(arms) > 1
+    if (
+        (is_known and len(arms.levels) <= treatment.zero_is_an_arm)
+        or (is_model and not has_dose)
+        or (is_classifier and not (has_dose or has_arms))
+    ):
+        raise InputError(
+            "This propensity= does not suit the treatment. Arms take a classifier or known "
+            "probabilities, one dose takes a classifier or a density model, and several take none."
         )
-    features = _with_prognosis(confounders, arms, model)
-    propensity = observation = None
-    if learn_propensity and classifier is not None:
-        sample = Sample(confounders, weights, units)
-        propensity = fit_classifier(classifier, sample, codes, propensity_rng)
-    elif learn_propensity:
-        propensity = Classes.fit(Sample(features, weights, units), codes, len(arms), propensity_rng)
-    if not observed.all():
-        sample = Sample(with_treatment(features, arms, codes), weights, units, treatment_columns)
-        observation = Classes.fit(sample, observed.astype(int), 2, observation_rng)
-    return _FoldFit(model, propensity, observation)
-
-
-def _with_prognosis(confounders: Array, arms: Arms, model: Any) -> Array:
-    """Adds what the outcome depends on, since imbalance in just that is what causes bias."""
-    if not hasattr(model, "prognostic"):
-        return confounders
-    return np.hstack([confounders, model.prognostic(with_treatment(confounders, arms, 0))])
+    known, arm_learner, dose_learner, bins = None, None, None, None
+    if is_known:
+        known = known_propensities(propensity, rows, arms)
+    elif has_arms and rows.roles.confounders:
+        arm_learner = propensity if is_classifier else Classes
+    else:
+        known = np.tile(np.bincount(arms.codes, rows.weights) / rows.weights.sum(), (len(rows), 1))
+    if has_dose and rows.roles.confounders:
+        dose_learner = propensity if is_classifier or is_model else MCD()
+        doses = treatment.doses[np.isin(arms.codes, treatment.dosed_arms()), 0]
+        bins = DoseBins.of(doses, dose_learner)
+    return Learners(model, arm_learner, dose_learner, bins), known
 
 
 def _check_arms_present(rows: Rows, arms: Arms, folds: list[Fold]) -> None:
@@ -158,6 +123,6 @@ def _check_arms_present(rows: Rows, arms: Arms, folds: list[Fold]) -> None:
         sizes = np.bincount(arms.codes[index[rows.observed[index]]], minlength=len(arms))
         for code in np.flatnonzero(sizes < 2):
             raise InputError(
-                f"Arm {arms.labels[code]!r} of column {arms.name!r} is too rare to be on both "
-                "sides of every split. Use more folds, merge it with a similar arm, or remove it."
+                f"{arms.describe(code) if arms.levels else 'The outcome'} is too rare to be on "
+                "both sides of every split. Use more folds, or merge rare arms with similar ones."
             )

@@ -1,5 +1,7 @@
 """One pass over the rows for one intervention."""
 
+from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import reduce
 from operator import add
 
@@ -8,57 +10,86 @@ import numpy as np
 from dodensity.arrays import Array, chunks
 from dodensity.data.rows import Rows
 from dodensity.estimation.grid import Grid
-from dodensity.estimation.nuisances import Nuisances, with_treatment
-from dodensity.estimation.sums import GroupSums, sum_chunk
-from dodensity.models import DensityModel
+from dodensity.estimation.nuisances import Nuisances
+from dodensity.estimation.recalibration import Recalibration
+from dodensity.estimation.sums import Groups, GroupSums, moved_indicators
 from dodensity.threads import parallel_map
-from dodensity.treatments.arms import Arms
+from dodensity.treatments.treatment import Intervention, Treatment
 from dodensity.treatments.weights import Weighting
 
-_ROWS_PER_TASK = 8192
+_ROWS_PER_TASK = 4096
+_SAMPLED_ROWS = 400
+
+Task = list[tuple[int, Array]]  # folds, each with some of the rows that it scores
 
 
-def score_rows(
-    rows: Rows,
-    arms: Arms,
-    code: int,
-    nuisances: Nuisances,
-    weighting: Weighting,
-    grid: Grid,
-    groups: Array,
-    n_jobs: int | None,
-) -> GroupSums:
-    n_groups = int(groups.max()) + 1
-    needed = (weighting.members > 0) | (weighting.weights > 0)
+@dataclass(frozen=True)
+class Scoring:
+    rows: Rows
+    treatment: Treatment
+    nuisances: Nuisances
+    groups: Groups
+    at: Intervention
+    weighting: Weighting
+    grid: Grid
+    recalibration: Recalibration | None
 
-    def model_cdf(model: DensityModel | None, index: Array) -> Array:
-        if model is None or not len(index):
-            cdf = np.zeros((len(index), len(grid.lasts)))
-        else:
-            cdf = model.cdf(with_treatment(rows.design(index), arms, code), grid.lasts[None, :])
+    def total(self, n_jobs: int | None) -> GroupSums:
+        needed = (self.weighting.members > 0) | (self.weighting.weights != 0)
+        sample = None
+        if self.recalibration:
+            members = np.flatnonzero(self.weighting.members)
+            few = np.zeros(len(self.rows), bool)
+            few[members[:: -(-len(members) // _SAMPLED_ROWS)]] = True
+            index, cdf = self._model_cdf(next(self._tasks(few)))
+            sample = self.recalibration.thresholds(index, cdf)
+        return reduce(add, parallel_map(lambda t: self._sums(t, sample), self._tasks(needed), n_jobs))
+
+    def _tasks(self, needed: Array) -> Iterator[Task]:
+        """Small folds share a task, since each task costs a table of group sums."""
+        indices = [scored[needed[scored]] for scored in self.nuisances.scored]
+        if needed.sum() <= _ROWS_PER_TASK:
+            yield list(enumerate(indices))
+            return
+        for fold, index in enumerate(indices):
+            yield from ([(fold, index[part])] for part in chunks(len(index), _ROWS_PER_TASK))
+
+    def _model_cdf(self, task: Task) -> tuple[Array, Array]:
+        """The task's rows, and rows x cells of F."""
+        parts = []
+        for fold, index in task:
+            model = self.nuisances.models[fold]
+            if model is None or not len(index):
+                parts.append(np.zeros((len(index), len(self.grid.lasts))))
+            else:
+                X = self.treatment.design(self.rows.design(index), self.at.code, self.at.doses)
+                parts.append(model.cdf(X, self.grid.lasts[None, :]))
+        cdf = np.concatenate(parts)
         cdf[:, -1] = 1  # whatever a model puts beyond the observed range goes to its end
-        return cdf
+        return np.concatenate([index for _, index in task]), cdf
 
-    def score(task: tuple[int, Array]) -> GroupSums:
-        fold, index = task
-        cdf = model_cdf(nuisances.models[fold], index)
-        probed = weighting.doubt[index] > 0
-        rival = model_cdf(nuisances.models[fold - 1], index[probed])
-        return sum_chunk(
-            cdf,
-            np.searchsorted(grid.lasts, rows.outcome[index]),
-            groups[index],
-            n_groups,
-            weighting.members[index],
-            weighting.weights[index],
-            weighting.unsupported[index],
-            weighting.doubt[index[probed]] @ np.abs(rival - cdf[probed]),
+    def _sums(self, task: Task, sample: Array | None) -> GroupSums:
+        weighting = self.weighting
+        index, cdf = self._model_cdf(task)
+        probed, rival = self._model_cdf([(k - 1, i[weighting.doubt[i] > 0]) for k, i in task])
+        doubt = weighting.doubt[probed] @ np.abs(rival - cdf[weighting.doubt[index] > 0])
+
+        used = weighting.weights[index] != 0
+        if self.recalibration and sample is not None:
+            cdf = self.recalibration.cdf(index, cdf)
+            residuals = self.recalibration.influence(index[used], sample)
+        elif self.at.code in self.treatment.dosed_arms() and self.nuisances.models[0] is not None:
+            residuals = moved_indicators(cdf[used], self.nuisances.ranks[index[used]]) - cdf[used]
+        else:
+            residuals = (self.rows.outcome[index[used], None] <= self.grid.lasts) - cdf[used]
+
+        unsupported = weighting.unsupported[index]
+        far = unsupported > 0
+        return GroupSums(
+            *self.groups.add_up(index, weighting.members[index], cdf),
+            *self.groups.add_up(index[used], weighting.weights[index[used]], residuals),
+            unsupported=unsupported.sum(),
+            unsupported_model=unsupported[far] @ cdf[far],
+            unsupported_spread=unsupported[far] @ (cdf[far] * (1 - cdf[far])),
+            doubt=doubt,
         )
-
-    indices = [scored[needed[scored]] for scored in nuisances.scored]
-    tasks = [
-        (fold, index[part])
-        for fold, index in enumerate(indices)
-        for part in chunks(len(index), _ROWS_PER_TASK)
-    ]
-    return reduce(add, parallel_map(score, tasks, n_jobs))

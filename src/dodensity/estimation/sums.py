@@ -1,10 +1,11 @@
 """The doubly robust score, added up by group one chunk at a time.
 
-Row i's score for the CDF at y is F_i(y) + w_i (J_i(y) - F_i(y)), where F_i is the model's CDF
-under the intervention and J_i(y) says whether the row's outcome is at most y.
+Row i's score for the CDF at y is F_i(y) + w_i (J_i(y) - F_i(y)). F_i is the model's CDF under the
+intervention. J_i(y) says whether the row's outcome, moved to the intervention at the same rank,
+would be at most y; in the row's own arm that is just whether its outcome is.
 """
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Self
 
 import numpy as np
@@ -15,9 +16,24 @@ from dodensity.arrays import Array, Rng
 MAX_GROUPS = 1000
 
 
-def assign_groups(units: Array, rng: Rng) -> Array:
-    """At random: in a sorted table, groups by position would differ too little."""
-    return (rng.permutation(units.max() + 1) % MAX_GROUPS)[units]
+@dataclass(frozen=True)
+class Groups:
+    """The group of each row. Clusters stay whole."""
+
+    of_row: Array
+    count: int
+
+    @classmethod
+    def of(cls, units: Array, rng: Rng) -> Self:
+        """At random: in a sorted table, groups by position would differ too little."""
+        n_units = int(units.max()) + 1
+        return cls((rng.permutation(n_units) % MAX_GROUPS)[units], min(n_units, MAX_GROUPS))
+
+    def add_up(self, index: Array, weights: Array, values: Array) -> tuple[Array, Array]:
+        """For each group, the total weight and the weighted sum of `values` (rows x cells)."""
+        groups = self.of_row[index]
+        matrix = csr_array((weights, (groups, np.arange(len(index)))), (self.count, len(index)))
+        return np.bincount(groups, weights, self.count), matrix @ values
 
 
 @dataclass(frozen=True)
@@ -33,37 +49,18 @@ class GroupSums:
     unsupported_spread: Array  # per cell: of F (1 - F) over it
     doubt: Array  # per cell: of the error in w times the error in F
 
+    def without_correction(self) -> Self:
+        """For a model that is already corrected: the residuals then only measure noise."""
+        mean = self.residual.sum(0) / self.weight.sum()
+        return replace(self, residual=self.residual - self.weight[:, None] * mean)
+
     def __add__(self, other: Self) -> Self:
         return type(self)(*(getattr(self, f.name) + getattr(other, f.name) for f in fields(self)))
 
 
-def sum_chunk(
-    model_cdf: Array,
-    cells: Array,
-    groups: Array,
-    n_groups: int,
-    members: Array,
-    weights: Array,
-    unsupported: Array,
-    doubt: Array,
-) -> GroupSums:
-    """`model_cdf` is rows x cells, and `cells` holds the cell of each row's own outcome."""
-    n_rows, n_cells = model_cdf.shape
-
-    def by_group(values: Array) -> Array:
-        rows = np.flatnonzero(values)
-        return csr_array((values[rows], (groups[rows], rows)), (n_groups, n_rows)) @ model_cdf
-
-    slots = groups * n_cells + np.minimum(cells, n_cells - 1)
-    below = np.bincount(slots, weights, n_groups * n_cells).reshape(n_groups, n_cells).cumsum(1)
-    far = np.flatnonzero(unsupported)
-    return GroupSums(
-        population=np.bincount(groups, members, n_groups),
-        model=by_group(members),
-        weight=np.bincount(groups, weights, n_groups),
-        residual=below - by_group(weights),
-        unsupported=unsupported.sum(),
-        unsupported_model=unsupported[far] @ model_cdf[far],
-        unsupported_spread=unsupported[far] @ (model_cdf[far] * (1 - model_cdf[far])),
-        doubt=doubt,
-    )
+def moved_indicators(model_cdf: Array, ranks: Array) -> Array:
+    """J, from each row's rank just below and at its outcome. A tie is spread over that span."""
+    span = np.maximum(ranks[:, 1:] - ranks[:, :1], 1e-14)
+    moved = np.clip((model_cdf - ranks[:, 1:]) / span + 1, 0, 1)
+    moved[:, -1] = 1
+    return moved

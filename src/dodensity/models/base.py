@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
-from sklearn.utils.validation import check_is_fitted
+from sklearn.exceptions import NotFittedError
 
 from dodensity.arrays import Array, Rng, chunks
 from dodensity.data.checks import checked_outcome, checked_weights, probabilities
@@ -125,7 +125,10 @@ class ConditionalDensity(BaseEstimator, ABC):
         return self.model_.prognostic(self.encoder_.expand(compact))
 
     def _compact(self, X: Any) -> Array:
-        check_is_fitted(self)
+        if not hasattr(self, "encoder_"):
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+        if self.encoder_.is_compact(X):
+            return X
         frame = as_frame(X)
         if not hasattr(X, "columns") and frame.shape[1] == self.n_features_in_:
             frame = frame.set_axis(self.encoder_.names, axis=1)

@@ -10,7 +10,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from dodensity.plots.style import axes_or_new, colour, draw_curve, finish
 from dodensity.results import Distribution
-from dodensity.results.curves import outcome_points, with_band
+from dodensity.results.tables import outcome_points, with_band
 
 
 def plot_distributions(distributions: Sequence[Distribution], ax: Axes | None = None) -> Axes:
@@ -33,7 +33,7 @@ def plot_distributions(distributions: Sequence[Distribution], ax: Axes | None = 
     title = f"Distribution of {context.outcome}" + (
         f" among {context.among}" if context.among else ""
     )
-    names = [f"do({context.treatment} = {d.treatment})" for d in distributions]
+    names = [d.context.intervention for d in distributions]
     finish(ax, title, str(context.outcome), y_label, handles, names)
     return ax
 

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from dodensity.plots.distributions import plot_distributions
 from dodensity.plots.style import colour, draw_curve, finish
 from dodensity.results import Distribution
-from dodensity.results.curves import QUANTILE_LEVELS, outcome_points, with_band
+from dodensity.results.tables import QUANTILE_LEVELS, outcome_points, with_band
 
 
 def overview_figure(arms: Sequence[Distribution], reference: Distribution) -> Figure:

@@ -10,7 +10,7 @@ import pandas as pd
 from dodensity import __version__
 from dodensity.errors import InputError
 from dodensity.report.analysis import Analysis
-from dodensity.results.curves import curve_table
+from dodensity.results.tables import curve_table
 
 FILES = ("summary.csv", "curves.csv", "results.json", "figure.png")
 

@@ -31,13 +31,31 @@ class Context:
     method: Method
     seed: int
     outcome: Hashable
-    treatment: Hashable
+    treatments: tuple[Hashable, ...]
     label: Any
+    arm: int
     among: str
     n_effective: float
     missing_outcomes: int
     missing_treatments: int
     notes: tuple[str, ...]
+
+    @property
+    def values(self) -> tuple[Any, ...]:
+        """The label or dose of each treatment column."""
+        return self.label if len(self.treatments) > 1 else (self.label,)
+
+    @property
+    def intervention(self) -> str:
+        pairs = zip(self.treatments, self.values, strict=True)
+        return f"do({', '.join(f'{name} = {spelt(value)}' for name, value in pairs)})"
+
+
+def spelt(label: Any) -> str:
+    """A label, a dose or a tuple of them, for people to read."""
+    if isinstance(label, tuple):
+        return f"({', '.join(map(spelt, label))})"
+    return f"{label:.8g}" if isinstance(label, float) else str(label)
 
 
 class Distribution:
@@ -49,13 +67,13 @@ class Distribution:
     Attributes
     ----------
     treatment
-        The arm, under the user's label.
+        The arm's label, the dose, or a tuple of them.
     support
         The lowest and the highest observed outcome. No mass lies outside them.
     discrete
         Whether the outcome takes only a few values, and so has a `pmf` but no `pdf`.
     effective_size
-        How many equally weighted rows the arm's weighted rows are worth.
+        How many equally weighted rows the weighted rows behind the correction are worth.
     notes
         The warnings that apply to this result.
     """
@@ -75,7 +93,7 @@ class Distribution:
 
     def sf(self, y: ArrayLike) -> Estimate:
         """P(Y > y)."""
-        return self._probability(y, lambda cdfs, y: 1 - self._grid.cdf_at(cdfs, y))
+        return self._probability(y, lambda cdfs, y: -self._grid.cdf_at(cdfs, y), offset=1)
 
     def pmf(self, y: ArrayLike) -> Estimate:
         """P(Y = y)."""
@@ -109,9 +127,8 @@ class Distribution:
     def quantile(self, p: ArrayLike) -> Estimate:
         """The smallest y with P(Y <= y) >= p."""
         p = probabilities(p)
-        value, draws = self._grid.quantiles(self._cdf[None], p.ravel())[0], None
-        if self._monotone_draws is not None:
-            draws = self._grid.quantiles(self._monotone_draws, p.ravel())
+        value = self._grid.quantiles(self._cdf[None], p.ravel())[0]
+        draws = self._quantile_draws(p.ravel())
         return self._result(value, draws, {"p": p}, "skewed", self.support)
 
     def mean(self) -> Estimate:
@@ -144,22 +161,17 @@ class Distribution:
     def __repr__(self) -> str:
         context = self.context
         among = f" among {context.among}" if context.among else ""
-        intervention = f"do({context.treatment} = {context.label!r})"
-        return f"Distribution of {context.outcome} under {intervention}{among}"
+        return f"Distribution of {context.outcome} under {context.intervention}{among}"
 
-    @cached_property
-    def _draws(self) -> Array | None:
-        plugin, correction = self._estimate.plugin_errors, self._estimate.correction_errors
-        return None if plugin is None or correction is None else self._cdf + plugin + correction
-
-    @cached_property
-    def _monotone_draws(self) -> Array | None:
-        if self._draws is None:
+    def _quantile_draws(self, p: Array) -> Array | None:
+        errors = self._estimate.total_errors(lambda cdfs: cdfs)
+        if errors is None:
             return None
-        draws = np.clip(self._draws, 0, 1)
+        draws = np.clip(self._cdf + errors, 0, 1, dtype=np.float32)
         draws[:, -1] = 1
         rising = np.maximum.accumulate(draws, axis=1)
-        return (rising + np.minimum.accumulate(draws[:, ::-1], axis=1)[:, ::-1]) / 2
+        rising += np.minimum.accumulate(draws[:, ::-1], axis=1)[:, ::-1]
+        return self._grid.quantiles(rising / np.float64(2), p)
 
     @cached_property
     def _density(self) -> Density:
@@ -170,14 +182,14 @@ class Distribution:
 
     def _expectation(self, by_cell: Array) -> tuple[Array, Array | None]:
         value = np.diff(self._cdf, prepend=0) @ by_cell
-        if self._draws is None:
-            return value, None
-        return value, value - ((self._draws - self._cdf)[:, :-1] * np.diff(by_cell)).sum(1)
+        errors = self._estimate.total_errors(lambda cdfs: cdfs[:, :-1] @ np.diff(by_cell)[:, None])
+        return value, None if errors is None else value - errors[:, 0]
 
-    def _probability(self, y: ArrayLike, read: Callable[[Array, Array], Array]) -> Estimate:
+    def _probability(self, y: ArrayLike, read: Callable[[Array, Array], Array], offset: float = 0) -> Estimate:
         y = _points(y)
-        value = np.clip(read(self._cdf, y.ravel()), 0, 1)
-        draws = None if self._draws is None else read(self._draws, y.ravel())
+        value = np.clip(offset + read(self._cdf, y.ravel()), 0, 1)
+        errors = self._estimate.total_errors(lambda cdfs: read(cdfs, y.ravel()))
+        draws = None if errors is None else value + errors
         return self._result(value, draws, {"y": y}, "probability", (0, 1))
 
     def _result(

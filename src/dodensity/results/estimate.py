@@ -1,8 +1,8 @@
 """A number or a curve, with its uncertainty."""
 
 import operator
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -75,6 +75,20 @@ class Estimate:
         columns = self._keys | figures | {"conf_low": low, "conf_high": high}
         shape = self._value.shape
         return pd.DataFrame({k: np.broadcast_to(v, shape).ravel() for k, v in columns.items()})
+
+    @classmethod
+    def stack(cls, estimates: Sequence[Self], keys: dict[str, Array]) -> Self:
+        """Answers to one question, joined along a new first axis that `keys` describe."""
+        first = estimates[0]
+        draws = [estimate._draws for estimate in estimates if estimate._draws is not None]
+        keys = {name: key.reshape(-1, *[1] * first._value.ndim) for name, key in keys.items()}
+        return replace(
+            first,
+            _value=np.stack([estimate._value for estimate in estimates]),
+            _draws=np.stack(draws, axis=1) if draws else None,
+            _keys=keys | first._keys,
+            _n_effective=min(estimate._n_effective for estimate in estimates),
+        )
 
     def _interval(self, level: float) -> limits.Limits:
         if not 0 < level < 1:

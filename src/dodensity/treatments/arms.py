@@ -1,6 +1,6 @@
-"""A treatment with a few arms, known by the user's own labels."""
+"""The discrete part of a treatment: its arms, known by the user's own labels."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -9,12 +9,10 @@ import pandas as pd
 
 from dodensity.arrays import Array
 from dodensity.data.checks import check_one_spelling
-from dodensity.data.encoding import is_category
 from dodensity.data.frames import suggestion
 from dodensity.data.rows import Rows
 from dodensity.errors import InputError, listing
 
-MAX_NUMERIC_ARMS = 10
 MAX_ARMS = 50
 MIN_ARM_ROWS = 10
 MIN_ARM_CLUSTERS = 3
@@ -22,60 +20,73 @@ MIN_ARM_CLUSTERS = 3
 
 @dataclass(frozen=True)
 class Arms:
-    """Arms are numbered in order of appearance, so that renaming them changes no result."""
+    """Each combination of labels that occurs. With no discrete column there is one arm.
 
-    name: Hashable
-    labels: list[Any]
-    shown: list[Any]  # the labels in the order that people expect
+    Arms are numbered in order of appearance, so that renaming them changes no result.
+    """
+
+    levels: dict[Hashable, list[Any]]  # each column's labels, in the order that people expect
+    keys: list[tuple[Any, ...]]  # each arm's label in each column
     codes: Array
 
     @classmethod
-    def of(cls, rows: Rows, declared: bool) -> Self:
-        column, name = rows.treatment, rows.roles.treatment
-        codes, found = pd.factorize(column)
-        labels = pd.Index(found).astype(object).tolist()
-        if not declared and not is_category(column) and len(labels) > MAX_NUMERIC_ARMS:
+    def of(cls, columns: pd.DataFrame, rows: Rows) -> Self:
+        levels, codes = {}, np.zeros(len(rows), int)
+        for name, column in columns.items():
+            positions, found = pd.factorize(column, sort=True)
+            levels[name] = pd.Index(found).astype(object).tolist()
+            codes = pd.factorize(codes * len(found) + positions)[0]
+            _check_levels(name, levels[name])
+        if codes.max() >= MAX_ARMS:
             raise InputError(
-                f"Column {name!r} has {len(labels):,} numeric values, so it is a dose, and only "
-                "arms are supported. Group it into arms, or set the treatment type to 'arms'."
+                f"Column {' with '.join(map(repr, levels))} has {codes.max() + 1:,} arms, and the "
+                f"limit is {MAX_ARMS}. Merge similar arms."
             )
-        if len(labels) > MAX_ARMS:
-            raise InputError(
-                f"Column {name!r} has {len(labels):,} arms, and the limit is {MAX_ARMS}. "
-                "Merge similar arms."
-            )
-        if len(labels) == 1:
-            raise InputError(
-                f"Column {name!r} has only one arm, {labels[0]!r}. "
-                "Add rows with another treatment to compare it with."
-            )
-        check_one_spelling(labels, name)
-        ranks = pd.factorize(found, sort=True)[0]
-        arms = cls(name, labels, [labels[k] for k in np.argsort(ranks)], codes)
+        firsts = np.unique(codes, return_index=True)[1]
+        keys = [tuple(_level(levels[n], columns[n].iloc[row]) for n in levels) for row in firsts]
+        arms = cls(levels, keys, codes)
         arms._check_sizes(rows)
         return arms
 
     def __len__(self) -> int:
-        return len(self.labels)
+        return len(self.keys)
 
-    def code(self, label: Any) -> int:
-        if isinstance(label, Mapping) and list(label) == [self.name]:
-            label = label[self.name]
-        elif isinstance(label, list | tuple) and len(label) == 1:
-            label = label[0]
-        if isinstance(label, Hashable) and label in self.labels:
-            return self.labels.index(label)
-        hint = suggestion(label, self.shown)
+    def label(self, code: int) -> Any:
+        """One column's label, or a tuple of several."""
+        return self.keys[code][0] if len(self.levels) == 1 else self.keys[code]
+
+    def sorted_codes(self) -> list[int]:
+        def ranks(code: int) -> list[int]:
+            return list(map(list.index, self.levels.values(), self.keys[code]))
+
+        return sorted(range(len(self)), key=ranks)
+
+    def level(self, name: Hashable, label: Any) -> Any:
+        """The label as the table spells it."""
+        levels = self.levels[name]
+        if isinstance(label, Hashable) and label in levels:
+            return _level(levels, label)
+        hint = suggestion(label, levels)
         if hint.endswith("?"):
-            hint += f" Its arms are {listing(self.shown)}."
-        raise InputError(f"Column {self.name!r} has no arm {label!r}. {hint}")
+            hint += f" Its arms are {listing(levels)}."
+        raise InputError(f"Column {name!r} has no arm {label!r}. {hint}")
 
-    def columns(self, codes: Array) -> Array:
-        """The indicators that a model is given."""
-        return (codes[:, None] == np.arange(len(self))).astype(float)
+    def code(self, key: tuple[Any, ...]) -> int:
+        if key not in self.keys:
+            raise InputError(
+                f"No row has {listing(self.levels)} = {key!r}. The combinations that occur are "
+                f"{listing(self.keys[code] for code in self.sorted_codes())}."
+            )
+        return self.keys.index(key)
+
+    def indicators(self, codes: Array) -> Array:
+        return (codes[:, None] == np.arange(len(self) if len(self) > 1 else 0)).astype(float)
+
+    def describe(self, code: int) -> str:
+        return f"Arm {self.label(code)!r} of column {' with '.join(map(repr, self.levels))}"
 
     def _check_sizes(self, rows: Rows) -> None:
-        for code, label in enumerate(self.labels):
+        for code in range(len(self)):
             units = rows.units[(self.codes == code) & rows.observed]
             if len(units) < MIN_ARM_ROWS:
                 have, need = f"{len(units)} rows with an outcome", MIN_ARM_ROWS
@@ -84,7 +95,22 @@ class Arms:
                 need = MIN_ARM_CLUSTERS
             else:
                 continue
+            if not self.levels:
+                raise InputError(f"The table has only {have}. Supply at least {need}.")
             raise InputError(
-                f"Arm {label!r} of column {self.name!r} has only {have}, and every arm needs at "
-                f"least {need}. Merge it with a similar arm, or remove its rows."
+                f"{self.describe(code)} has only {have}, and every arm needs at least {need}. "
+                "Merge it with a similar arm, or remove its rows."
             )
+
+
+def _level(levels: list[Any], label: Any) -> Any:
+    return levels[levels.index(label)]
+
+
+def _check_levels(name: Hashable, labels: list[Any]) -> None:
+    if len(labels) == 1:
+        raise InputError(
+            f"Column {name!r} has only one arm, {labels[0]!r}. "
+            "Add rows with another treatment to compare it with."
+        )
+    check_one_spelling(labels, name)

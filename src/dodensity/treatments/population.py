@@ -12,6 +12,7 @@ from dodensity.data.frames import suggestion
 from dodensity.data.rows import MIN_ROWS, Rows
 from dodensity.errors import InputError
 from dodensity.treatments.arms import Arms
+from dodensity.treatments.treatment import Treatment
 
 _OVERLAP_FRACTION = 0.2  # of an arm's overall share: with two equal arms, chances of 0.1 to 0.9
 
@@ -25,16 +26,24 @@ class Population:
     description: str
 
     @classmethod
-    def of(cls, among: Any, rows: Rows, arms: Arms, propensities: Array) -> Self:
+    def of(cls, among: Any, rows: Rows, treatment: Treatment, propensities: Array) -> Self:
+        arms = treatment.arms
         eligible, included = np.ones(len(rows), bool), np.ones(len(arms), bool)
         if among is None:
             return cls(eligible, included, "")
         if isinstance(among, str) and among == "overlap":
+            if len(arms) == 1:
+                raise InputError(
+                    "among='overlap' needs arms. For a dose, stay within study.dose_range()."
+                )
             eligible = in_overlap(rows, arms, propensities)
         elif isinstance(among, Mapping):
             for name, wanted in among.items():
-                if name == arms.name:
-                    included = np.isin(range(len(arms)), [arms.code(t) for t in _values(wanted)])
+                if name in treatment.dose_names:
+                    raise InputError(f"among= cannot use the dose {name!r}. Use confounders or arms.")
+                if name in arms.levels:
+                    labels, j = [arms.level(name, t) for t in _values(wanted)], list(arms.levels).index(name)
+                    included &= [key[j] in labels for key in arms.keys]
                 else:
                     eligible &= _matches(rows, name, wanted)
         else:
@@ -72,7 +81,7 @@ def _matches(rows: Rows, name: Hashable, wanted: Any) -> Array:
     if name not in names:
         raise InputError(
             f"among= cannot use {name!r}: only within confounders or the treatment is the answer "
-            f"causal. {suggestion(name, [*names, rows.roles.treatment])}"
+            f"causal. {suggestion(name, [*names, *rows.roles.treatments])}"
         )
     position = names.index(name)
     column = rows.confounders[:, position]

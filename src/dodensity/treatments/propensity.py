@@ -26,19 +26,21 @@ _KNOWN_FORMS = (
 
 def known_propensities(given: Any, rows: Rows, arms: Arms) -> Array:
     """Rows x arms. A lone number, array or column is the chance of the later of two arms."""
+    labels = [arms.label(code) for code in range(len(arms))]
+    shown = [labels[code] for code in arms.sorted_codes()]
     if rows.propensity is not None:
         given = checked_numbers(rows.propensity, "propensity")
-    elif isinstance(given, pd.DataFrame) and set(given.columns) == set(arms.labels):
+    elif isinstance(given, pd.DataFrame) and set(given.columns) == set(labels):
         given = dict(given.items())
     elif not isinstance(given, Mapping) and np.ndim(given) == 2:
-        given = dict(zip(arms.shown, np.asarray(given).T, strict=False))
+        given = dict(zip(shown, np.asarray(given).T, strict=False))
     if not isinstance(given, Mapping) and len(arms) == 2:
         later = _per_row(given, rows)
-        given = dict(zip(arms.shown, (1 - later, later), strict=True))
-    if not isinstance(given, Mapping) or set(given) != set(arms.labels):
-        raise InputError(f"propensity= must cover the arms {listing(arms.shown)}. {_KNOWN_FORMS}")
+        given = dict(zip(shown, (1 - later, later), strict=True))
+    if not isinstance(given, Mapping) or set(given) != set(labels):
+        raise InputError(f"propensity= must cover the arms {listing(shown)}. {_KNOWN_FORMS}")
 
-    chances = np.column_stack([_per_row(given[label], rows) for label in arms.labels])
+    chances = np.column_stack([_per_row(given[label], rows) for label in labels])
     source = "propensity=" if rows.propensity is None else f"Column {rows.roles.propensity!r}"
     invalid = ~((chances >= 0).all(1) & (np.abs(chances.sum(1) - 1) <= 0.02))
     if invalid.any():
@@ -49,8 +51,8 @@ def known_propensities(given: Any, rows: Rows, arms: Arms) -> Array:
     impossible = chances[np.arange(len(rows)), arms.codes] == 0
     if impossible.any():
         raise InputError(
-            f"{source} gives {impossible.sum():,} rows no chance of the arm of {arms.name!r} that "
-            f"they received. Check that it is the probability of {arms.shown[-1]!r}."
+            f"{source} gives {impossible.sum():,} rows no chance of the arm of {listing(arms.levels)} that "
+            f"they received. Check that it is the probability of {shown[-1]!r}."
         )
     return chances / chances.sum(1, keepdims=True)
 

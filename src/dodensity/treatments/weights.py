@@ -4,30 +4,23 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dodensity.arrays import Array
+from dodensity.arrays import Array, effective_size
 from dodensity.data.rows import MIN_ROWS, Rows
 from dodensity.errors import InputError
-from dodensity.treatments.arms import MIN_ARM_ROWS, Arms
+from dodensity.treatments.arms import MIN_ARM_ROWS
+from dodensity.treatments.chances import Chances, Probe
+from dodensity.treatments.kernel import Kernel, local_linear
 from dodensity.treatments.population import Population, in_overlap
+from dodensity.treatments.treatment import Intervention, Treatment
 
 REFUSED_SHARE = 0.25
+MIN_EFFECTIVE_ROWS = 10
 _NOTED_SHARE = 0.01
 _CAP = 0.7
 
 
-@dataclass(frozen=True)
-class Chances:
-    """Rows x arms: the chance of each arm, and of an observed outcome under it.
-
-    A few rows are probed: the rivals hold what another fold's models make of them, and `probed`
-    is the factor that scales their disagreement up to the error over all rows.
-    """
-
-    propensities: Array
-    seen: Array
-    rival_propensities: Array
-    rival_seen: Array
-    probed: Array
+class Unsupported(InputError):
+    """The data say too little about a dose. The caller adds which doses they do support."""
 
 
 @dataclass(frozen=True)
@@ -53,66 +46,108 @@ class Weighting:
     notes: list[str]
 
 
-def arm_weighting(
-    rows: Rows, arms: Arms, code: int, population: Population, fitted: Chances
-) -> Weighting:
-    """Inverse-probability weights for one arm.
+@dataclass(frozen=True)
+class Weigher:
+    """Inverse-probability weights: for an arm, and within it for the rows near a lone dose."""
 
-    Weights are capped so that no row carries more than 0.7 / sqrt(arm size) of the population,
-    which is the order of the standard error itself.
-    """
-    members = population.members(arms)
-    informative = (arms.codes == code) & rows.observed & population.eligible
-    arm = f"{arms.name!r} = {arms.labels[code]!r}"
-    if informative.sum() < MIN_ARM_ROWS or len(np.unique(rows.units[informative])) < 2:
-        raise InputError(
-            f"Among {population.description}, only {informative.sum()} rows have {arm} and an "
-            "outcome, which is too few rows or clusters. Ask about a wider population."
+    rows: Rows
+    treatment: Treatment
+    chances: Chances
+    probe: Probe
+    kernels: dict[int, Kernel]
+    scored: Array  # false for rows that only train
+
+    def weigh(self, at: Intervention, population: Population) -> Weighting:
+        """No row may carry more than 0.7 / sqrt(size) of the population, where size counts the
+        rows that inform the estimate. That is the order of the standard error itself.
+        """
+        rows, probe, included = self.rows, self.probe, population.included_arms
+        members = population.members(self.treatment.arms)
+        informative = self._informative(at, population)
+        nearness, distances = np.ones(len(informative)), None
+        dose = own_doses = None
+        if at.code in self.kernels:
+            dose, own_doses = at.doses[0], self.treatment.doses[:, 0]
+            distances, nearness = self.kernels[at.code].around(own_doses[informative], dose)
+            _check_enough(nearness, at)
+        size = members.sum()
+        informed = min(effective_size(nearness), size)
+        nearby = effective_size(nearness) / len(informative)  # 1 for an arm
+        cap = max(_CAP * size * nearby / np.sqrt(informed), 2.0, 2 * size / len(informative))
+
+        own = self.chances.of(at.code, included, own_doses)[informative]
+        weights = np.zeros(len(rows))
+        weights[informative] = nearness * rows.weights[informative] / np.maximum(own, 1 / cap)
+        if distances is not None:
+            weights[informative] = local_linear(weights[informative], distances)
+            _check_enough(weights, at)
+
+        chances = self.chances.of(at.code, included, dose)
+        unsupported = members * rows.weights * np.maximum(1 - cap * chances, 0)
+        ours, rivals = np.maximum([chances[probe.rows], probe.chances.of(at.code, included, dose)], 1 / cap)
+        disagreement = (members * rows.weights)[probe.rows] * 2 * abs(rivals - ours) / (rivals + ours)
+        doubt = np.zeros(len(rows))
+        doubt[probe.rows] = probe.scale * (disagreement + unsupported[probe.rows])
+
+        share = unsupported.sum() / (rows.weights @ members)
+        clipped = ((own < 1 / cap) & (nearness > 0)).sum()
+        finding = (
+            f"{(unsupported > 0).sum():,} of {size:,} rows had a "
+            f"{'chance' if dose is None else 'relative chance'} below {1 / cap:.2g} of "
+            f"{at.description}{'' if rows.observed.all() else ' with an observed outcome'}, so no "
+            f"rows like them speak for {share:.1%} of the population."
         )
-    size = members.sum()
-    cap = max(_CAP * size / np.sqrt(min(informative.sum(), size)), 2.0)
-    chances, rivals = (
-        arm[:, code] * seen[:, code] / np.maximum(arm @ population.included_arms, 1e-300)
-        for arm, seen in (
-            (fitted.propensities, fitted.seen),
-            (fitted.rival_propensities, fitted.rival_seen),
-        )
-    )
-    floored, rivals = np.maximum([chances, rivals], 1 / cap)
-    weights = informative * rows.weights / floored
-    unsupported = members * rows.weights * np.maximum(1 - cap * chances, 0)
-    disagreement = members * rows.weights * 2 * abs(rivals - floored) / (rivals + floored)
-    doubt = fitted.probed * (disagreement + unsupported)
+        if share > REFUSED_SHARE:
+            message = f"There is too little overlap: {finding}"
+            if dose is not None:
+                raise Unsupported(message)
+            raise InputError(f"{message} {self._remedy(population)}")
+        notes = []
+        if share > _NOTED_SHARE or (clipped and dose is None):
+            notes.append(
+                f"Overlap is weak: {finding} The outcome model is extrapolated to that share, and "
+                f"intervals are widened for it. Weights clipped at {cap:.0f}: {clipped:,}."
+            )
+        return Weighting(members * rows.weights, weights, unsupported, doubt, notes)
 
-    total = rows.weights @ members
-    share = unsupported.sum() / total
-    clipped = (informative & (chances < 1 / cap)).sum()
-    finding = (
-        f"{(unsupported > 0).sum():,} of {size:,} rows had a chance below {1 / cap:.2g} of {arm}"
-        f"{'' if rows.observed.all() else ' with an observed outcome'}, so no rows like them "
-        f"speak for {share:.1%} of the population."
-    )
-    if share > REFUSED_SHARE:
-        remedy = _remedy(rows, arms, population, fitted.propensities)
-        raise InputError(f"There is too little overlap: {finding} {remedy}")
-    notes = []
-    if clipped or share > _NOTED_SHARE:
-        notes.append(
-            f"Overlap is weak: {finding} The outcome model is extrapolated to that share, and "
-            f"intervals are widened for it. Weights clipped at {cap:.0f}: {clipped:,}."
-        )
-    return Weighting(members * rows.weights, weights, unsupported, doubt, notes)
+    def _informative(self, at: Intervention, population: Population) -> Array:
+        """The rows of the arm that have an outcome."""
+        own = (self.treatment.arms.codes == at.code) & self.rows.observed
+        for name, dose, seen in zip(
+            self.treatment.dose_names, at.doses, self.treatment.doses[own].T, strict=True
+        ):
+            if not seen.min() <= dose <= seen.max():
+                raise Unsupported(
+                    f"{at.description} is outside the data, where {name!r} runs from "
+                    f"{seen.min():.6g} to {seen.max():.6g}."
+                )
+        informative = np.flatnonzero(own & population.eligible & self.scored)
+        if len(informative) < MIN_ARM_ROWS or np.ptp(self.rows.units[informative]) == 0:
+            raise InputError(
+                f"Among {population.description}, only {len(informative)} rows can speak for "
+                f"{at.description}, which is too few rows or clusters. Ask about a wider population."
+            )
+        return informative
 
-
-def _remedy(rows: Rows, arms: Arms, population: Population, propensities: Array) -> str:
-    n_overlap = in_overlap(rows, arms, propensities).sum()
-    check = f"heck that no confounder is a copy or a consequence of {arms.name!r}."
-    if n_overlap < MIN_ROWS or population.description == "overlap":
+    def _remedy(self, population: Population) -> str:
+        n_overlap = in_overlap(self.rows, self.treatment.arms, self.chances.propensities).sum()
+        names = " or ".join(map(repr, self.treatment.names))
+        check = f"heck that no confounder is a copy or a consequence of {names}."
+        if n_overlap < MIN_ROWS or population.description == "overlap":
+            return (
+                "Even among='overlap' has too few rows to answer for, so the remedy is data with "
+                f"similar rows in every arm. C{check}"
+            )
         return (
-            "Even among='overlap' has too few rows to answer for, so the remedy is data with "
-            f"similar rows in every arm. C{check}"
+            f"Ask about the {n_overlap:,} rows that could have had any arm, with among='overlap' "
+            f"(--among overlap), and c{check}"
         )
-    return (
-        f"Ask about the {n_overlap:,} rows that could have had any arm, with among='overlap' "
-        f"(--among overlap), and c{check}"
-    )
+
+
+def _check_enough(weights: Array, at: Intervention) -> None:
+    size = effective_size(weights) if weights.any() else 0
+    if size < MIN_EFFECTIVE_ROWS:
+        raise Unsupported(
+            f"The rows near {at.description} are worth only {size:.1f} rows, and at least "
+            f"{MIN_EFFECTIVE_ROWS} are needed."
+        )

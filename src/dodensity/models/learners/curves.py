@@ -9,8 +9,8 @@ from scipy.special import ndtri
 from dodensity.arrays import Array
 
 N_CURVES = 5
-_KNOT_LEVELS = np.array([0.02, 0.1, 0.25, 0.42, 0.58, 0.75, 0.9, 0.98])
-_NORMAL_KNOTS = ndtri(_KNOT_LEVELS)
+KNOT_LEVELS = np.array([0.02, 0.1, 0.25, 0.42, 0.58, 0.75, 0.9, 0.98])
+_NORMAL_KNOTS = ndtri(KNOT_LEVELS)
 
 
 @dataclass(frozen=True)
@@ -30,14 +30,14 @@ class Curves:
     @classmethod
     def of(cls, x: Array) -> Self:
         ordered = np.sort(x)
-        quantiles = ordered[(_KNOT_LEVELS * len(x)).astype(int)]
-        warp = _choose_warp(quantiles)
+        quantiles = ordered[(KNOT_LEVELS * len(x)).astype(int)]
+        warp = choose_warp(quantiles)
         knots = np.unique(quantiles[(quantiles > ordered[0]) & (quantiles < ordered[-1])])
         if len(knots) < 2:
             knots = np.quantile(np.unique(x), [0.35, 0.65])
-        knots = _warped(knots, warp)
+        knots = warped(knots, warp)
         roundness = np.gradient(knots) / 2
-        raw = _hinges(_warped(x, warp), knots, roundness)
+        raw = _hinges(warped(x, warp), knots, roundness)
         gram = raw @ raw.T / len(x)
         straighten = np.hstack([-np.linalg.solve(gram[:2, :2], gram[:2, 2:]).T, np.eye(len(knots))])
         spread = np.sqrt(np.maximum(np.diag(straighten @ gram @ straighten.T), 1e-12))
@@ -53,11 +53,11 @@ class Curves:
         return cls(warp, knots, roundness, mixing, sizes)
 
     def __call__(self, x: Array) -> Array:
-        return self.mixing @ _hinges(_warped(x, self.warp), self.knots, self.roundness)
+        return self.mixing @ _hinges(warped(x, self.warp), self.knots, self.roundness)
 
 
-def _choose_warp(quantiles: Array) -> tuple[float, float] | None:
-    """The compression that makes the quantiles most nearly normal, if they are far from it."""
+def choose_warp(quantiles: Array) -> tuple[float, float] | None:
+    """The compression that makes the quantiles at `KNOT_LEVELS` most nearly normal, if any."""
     if np.diff(quantiles).min() <= 0 or _normality(quantiles) > 0.985:
         return None
     centres = np.repeat(quantiles[[0, 2, 3, 4, 5, 7]], 5)
@@ -73,7 +73,7 @@ def _normality(quantiles: Array) -> Array:
     )
 
 
-def _warped(x: Array, warp: tuple[float, float] | None) -> Array:
+def warped(x: Array, warp: tuple[float, float] | None) -> Array:
     return x if warp is None else np.arcsinh((x - warp[0]) / warp[1])
 
 

@@ -24,6 +24,7 @@ class Smooth:
     basis: Basis
     terms: list[Term]
     coefficients: Array
+    selected: list[Term]
     products: list[Term]  # the selected steps and products of confounders
 
     def predict(self, atoms: Array) -> Array:
@@ -70,7 +71,7 @@ def _fit(design: Design, problem: Problem, max_factors: int) -> tuple[Smooth, Ar
     n_columns = len(design.basis.columns)
     owners = {term: set(design.owners[list(term)]) for term in stripped if term}
     products = [term for term, own in owners.items() if len(own) > 1 or max(own) >= n_columns]
-    fit = Smooth(design.basis, terms, coefficients * sizes, products[:_MAX_PRODUCTS])
+    fit = Smooth(design.basis, terms, coefficients * sizes, selected, products[:_MAX_PRODUCTS])
     return fit, held_out
 
 
@@ -89,6 +90,7 @@ def _blocks(design: Design, selected: list[Term]) -> Iterator[list[Term]]:
             room -= len(members)
             yield members
 
+    yield [(atom,) for j in design.treatments[:3] for atom in design.family_of(j)]
     yield [(j,) for j in design.ranked if not design.binary[j]]
     yield [(j,) for j in design.ranked if design.binary[j]]
     yield [(int(atom),) for atom in np.flatnonzero(design.orders == 1)]

@@ -1,0 +1,118 @@
+"""From fitted nuisances to the CDF under any intervention."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from dodensity.arrays import Array, effective_size
+from dodensity.data.rows import Rows
+from dodensity.errors import InputError
+from dodensity.estimation.grid import Grid
+from dodensity.estimation.influence import CdfEstimate, Method, Multipliers
+from dodensity.estimation.nuisances import Nuisances
+from dodensity.estimation.recalibration import RankTrend, Recalibration
+from dodensity.estimation.scoring import Scoring
+from dodensity.estimation.sums import Groups
+from dodensity.treatments.kernel import Kernel
+from dodensity.treatments.population import Population
+from dodensity.treatments.supported import supported_ranges
+from dodensity.treatments.treatment import Intervention, Treatment
+from dodensity.treatments.weights import Unsupported, Weigher, Weighting
+
+
+@dataclass(frozen=True)
+class Answer:
+    grid: Grid
+    cdf: CdfEstimate
+    n_effective: float
+    notes: list[str]
+
+
+@dataclass
+class Estimator:
+    """Treatments differ only in how the model is corrected: by weights, or by a rank trend."""
+
+    rows: Rows
+    treatment: Treatment
+    nuisances: Nuisances
+    groups: Groups
+    method: Method
+    seed: int
+    _trends: dict[tuple[int, bytes], RankTrend] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self._multipliers = Multipliers((self.seed, 1), self.groups.count)
+        self._scored = np.zeros(len(self.rows), bool)
+        self._scored[np.concatenate(self.nuisances.scored)] = True
+        kernels = {}
+        if self.treatment.n_doses == 1:
+            kernels = {code: self._kernel(code) for code in self.treatment.dosed_arms()}
+        chances, probe = self.nuisances.chances, self.nuisances.probe
+        self._weigher = Weigher(self.rows, self.treatment, chances, probe, kernels, self._scored)
+
+    def estimate(self, at: Intervention, population: Population, n_jobs: int | None) -> Answer:
+        try:
+            weighting, recalibration = self._prepare(at, population)
+        except Unsupported as error:
+            raise InputError(f"{error} {self._advice(at.code, population)}") from None
+        if self.method == "plugin":
+            recalibration = None
+        dosed = at.code in self.treatment.dosed_arms()
+        grid = Grid.over(self.rows.support, self.rows.outcome[weighting.weights != 0], coarse=dosed)
+        sums = Scoring(
+            self.rows, self.treatment, self.nuisances, self.groups, at, weighting, grid, recalibration
+        ).total(n_jobs)
+        if recalibration:
+            sums = sums.without_correction()
+        cdf = CdfEstimate(sums, self.method, self._multipliers, at.code, self._position(at))
+        return Answer(grid, cdf, effective_size(weighting.weights), weighting.notes)
+
+    def dose_ranges(self, code: int, position: int, population: Population) -> list[tuple[float, float]]:
+        return supported_ranges(self.treatment, code, position, lambda at: self._prepare(at, population))
+
+    def widest_range(self, code: int, population: Population) -> tuple[float, float]:
+        ranges, doses = self.dose_ranges(code, 0, population), self.treatment.doses
+        if not ranges:
+            raise InputError(self._advice(code, population))
+        return max(ranges, key=lambda ends: ((doses >= ends[0]) & (doses <= ends[1])).sum())
+
+    def _prepare(self, at: Intervention, population: Population) -> tuple[Weighting, Recalibration | None]:
+        weighting = self._weigher.weigh(at, population)
+        if self.treatment.n_doses < 2:
+            return weighting, None
+        key = (at.code, population.key())
+        if key not in self._trends:
+            rng = np.random.default_rng([self.seed, 2])
+            self._trends[key] = RankTrend.fit(
+                self.rows, self.treatment, self.nuisances.ranks, weighting.weights, rng
+            )
+        return weighting, self._trends[key].at(at, weighting.members)
+
+    def _kernel(self, code: int) -> Kernel:
+        rows, arms = self.rows, self.treatment.arms
+        own, doses = (arms.codes == code) & rows.observed, self.treatment.doses[:, 0]
+        chances = self.nuisances.chances.of(code, np.ones(len(arms)), doses)[own]
+        weights = rows.weights[own] / np.maximum(chances, 0.2 * own.mean())
+        ranks: Array = self.nuisances.ranks[own].mean(1)
+        if self.method == "ipw":
+            ranks = np.searchsorted(np.sort(rows.outcome[own]), rows.outcome[own]) / own.sum()
+        return Kernel.fit(doses[own], weights, ranks)
+
+    def _position(self, at: Intervention) -> float:
+        """How far along its range a lone dose is, from 0 to 1."""
+        return float(np.mean(self.treatment.doses < at.doses)) if self.treatment.n_doses == 1 else 0
+
+    def _advice(self, code: int, population: Population) -> str:
+        treatment, parts = self.treatment, []
+        for position, name in enumerate(treatment.dose_names):
+            ranges = [f"{a:.10g} to {b:.10g}" for a, b in self.dose_ranges(code, position, population)]
+            if ranges:
+                zero = ["0"] * treatment.zero_is_an_arm
+                parts.append(f"{' and '.join(zero + ranges)} for {name!r}")
+        if not parts:
+            return (
+                "No dose is supported, so the remedy is more data, or data in which similar rows "
+                "have different doses. Check that no confounder is a copy or a consequence of a dose."
+            )
+        others = ", each with the other doses at their medians" if treatment.n_doses > 1 else ""
+        return f"The supported range is {'; '.join(parts)}{others}."

@@ -1,0 +1,115 @@
+"""The models of one fold, each trained on that fold's training rows alone."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from dodensity.arrays import Array, Rng
+from dodensity.data.rows import Rows
+from dodensity.estimation.folds import Fold
+from dodensity.models import DensityModel
+from dodensity.models.learners import Classes, Sample
+from dodensity.models.seeding import seeded_clone
+from dodensity.treatments.dose_ratio import DoseBins, DoseModel
+from dodensity.treatments.propensity import fit_classifier
+from dodensity.treatments.treatment import Treatment
+
+
+@dataclass(frozen=True)
+class Learners:
+    """What to fit. None means that it is known or not needed."""
+
+    outcome: DensityModel | None
+    arms: Any  # `Classes` itself, or the user's classifier
+    dose: Any  # a density model, or a classifier of the bins
+    bins: DoseBins | None
+
+
+@dataclass(frozen=True)
+class FoldFit:
+    rows: Rows
+    treatment: Treatment
+    model: DensityModel | None
+    propensity: Any
+    dose: DoseModel | None
+    observation: Classes | None
+
+    @classmethod
+    def fit(cls, rows: Rows, treatment: Treatment, fold: Fold, learners: Learners, rng: Rng) -> Self:
+        index, arms = fold.training, treatment.arms
+        confounders, codes, observed = rows.design(index), arms.codes[index], rows.observed[index]
+        weights, units = rows.weights[index] * fold.inflation, rows.units[index]
+        model_rng, propensity_rng, observation_rng, dose_rng = rng.spawn(4)
+        model = propensity = dose = observation = None
+        if learners.outcome is not None:
+            model = seeded_clone(learners.outcome, model_rng)
+            model.fit(
+                treatment.own_design(confounders[observed], index[observed]),
+                rows.outcome[index][observed],
+                sample_weight=weights[observed],
+                groups=units[observed],
+                treatment_columns=treatment.design_columns,
+            )
+        features = _with_prognosis(confounders, treatment, model)
+        if learners.arms is Classes:
+            sample = Sample(features, weights, units)
+            propensity = Classes.fit(sample, codes, len(arms), propensity_rng)
+        elif learners.arms is not None:
+            sample = Sample(confounders, weights, units)
+            propensity = fit_classifier(learners.arms, sample, codes, propensity_rng)
+        if learners.dose is not None and learners.bins is not None:
+            dosed = np.isin(codes, treatment.dosed_arms())
+            X = _dose_design(learners.dose, treatment, codes, confounders, features)
+            sample, doses = Sample(X, weights, units).take(dosed), treatment.doses[index[dosed], 0]
+            dose = DoseModel.fit(learners.dose, learners.bins, sample, doses, dose_rng)
+        if not observed.all():
+            X = treatment.own_design(features, index)
+            sample = Sample(X, weights, units, treatment.design_columns)
+            observation = Classes.fit(sample, observed.astype(int), 2, observation_rng)
+        return cls(rows, treatment, model, propensity, dose, observation)
+
+    def chances(self, index: Array) -> Array:
+        """Rows x arms x (the arm's chance, an observed outcome's, then each dose bin's)."""
+        treatment, confounders = self.treatment, self.rows.design(index)
+        features = _with_prognosis(confounders, treatment, self.model)
+        n_bins = len(self.dose.bins.centres) if self.dose else 0
+        chances = np.ones((len(index), len(treatment.arms), 2 + n_bins))
+        if self.propensity is not None:
+            own = isinstance(self.propensity, Classes)
+            chances[:, :, 0] = self.propensity.predict_proba(features if own else confounders)
+        for code in range(len(treatment.arms)):
+            dosed = code in treatment.dosed_arms()
+            if self.observation:
+                X = treatment.design(features, code, treatment.doses[index] * dosed)
+                chances[:, code, 1] = self.observation.predict_proba(X)[:, 1]
+            if self.dose and dosed:
+                codes = np.full(len(index), code)
+                X = _dose_design(self.dose.learner, treatment, codes, confounders, features)
+                chances[:, code, 2:] = self.dose.predict_proba(X)
+        return chances
+
+    def ranks(self, index: Array) -> Array:
+        """Rows x 2: the model's CDF just below and at each outcome, under the row's own treatment."""
+        ranks, observed = np.zeros((len(index), 2)), self.rows.observed[index]
+        if self.model is not None and self.treatment.n_doses and observed.any():
+            index, y = index[observed], self.rows.outcome[index[observed]]
+            X = self.treatment.own_design(self.rows.design(index), index)
+            ranks[observed] = self.model.cdf(X, np.c_[self.rows.support.just_below(y), y])
+        return ranks
+
+
+def _with_prognosis(confounders: Array, treatment: Treatment, model: Any) -> Array:
+    """Adds what the outcome depends on, since imbalance in just that is what causes bias."""
+    if not hasattr(model, "prognostic"):
+        return confounders
+    X = treatment.design(confounders, 0, treatment.doses[0])
+    return np.hstack([confounders, model.prognostic(X)])
+
+
+def _dose_design(
+    learner: Any, treatment: Treatment, codes: Array, confounders: Array, features: Array
+) -> Array:
+    """Only a model that has prognostic columns of its own is given the outcome's."""
+    columns = features if hasattr(learner, "prognostic") else confounders
+    return np.hstack([treatment.arms.indicators(codes), columns])

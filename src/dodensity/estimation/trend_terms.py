@@ -1,0 +1,79 @@
+"""The terms along which a model of several doses is checked for a leftover trend."""
+
+from dataclasses import dataclass
+from itertools import product
+from typing import Self
+
+import numpy as np
+
+from dodensity.arrays import Array
+from dodensity.models.learners import GAUSSIAN, Design, Sample, Smooth, fit_smooth
+from dodensity.models.learners.basis import Basis, Term, evaluate
+from dodensity.models.transform import choose_scale
+
+_MAX_ADJUSTED_TERMS = 8  # non-linear terms that get a regression on the confounders
+
+
+@dataclass(frozen=True)
+class TrendTerms:
+    """Functions of the doses, and what the confounders predict of each.
+
+    With those predictions in a regression, only the part of a dose that the confounders do not
+    explain identifies its slope. The slope is then immune to first-order errors in either fit.
+    """
+
+    basis: Basis
+    terms: list[Term]
+    expectations: list[Smooth]
+    n_treatment_columns: int
+
+    @classmethod
+    def fit(cls, sample: Sample, y: Array, errors: Array) -> Self:
+        """The terms are those that the outcome or the model's errors clearly depend on.
+
+        The outcome's own terms are needed even if the model has them right, because the noise in
+        their coefficients belongs in the intervals.
+        """
+        scored = choose_scale(sample, y, (-np.inf, np.inf))
+        design = scored.design
+        fits = [scored.smooth, fit_smooth(design, (errors - errors.mean()) / (errors.std() + 1e-12), GAUSSIAN)[0]]
+        # Step atoms lie past the design's own, and differ between the two fits.
+        found = [t for fit in fits for t in fit.selected if max(t, default=0) < len(design.atoms)]
+        doses = set(design.treatments)
+        terms = [(atom,) for atom in design.treatments]
+        for term in found:
+            if doses.intersection(design.owners[list(term)]):
+                terms += _around(design, term)
+        terms = list(dict.fromkeys(terms))[: max(len(doses), len(y) // 10)]
+
+        n_columns = len(sample.treatment_columns)
+        confounders = Sample(sample.X[:, n_columns:], sample.weights, sample.units)
+        adjusted = list(dict.fromkeys([(atom,) for atom in design.treatments] + [t for t in found if t in terms]))
+        expectations = []
+        for target in evaluate(adjusted[: len(doses) + _MAX_ADJUSTED_TERMS], design.atoms):
+            target = (target - target.mean()) / (target.std() + 1e-12)
+            expectations.append(fit_smooth(Design.of(confounders, target), target, GAUSSIAN)[0])
+        # The confounders' own part in a product with a dose, and their strongest terms.
+        others = [tuple(a for a in term if design.owners[a] not in doses) for term in terms + found]
+        terms = list(dict.fromkeys([(), *terms, *others[: len(terms) + 20]]))
+        return cls(design.basis, terms, expectations, n_columns)
+
+    def of_doses(self, X: Array) -> Array:
+        """Rows x terms, the intercept first."""
+        return evaluate(self.terms, self.basis.atoms(X)).T
+
+    def of_confounders(self, X: Array) -> Array:
+        """Rows x expectations."""
+        confounders = X[:, self.n_treatment_columns :]
+        return np.array([e.predict(e.basis.atoms(confounders)) for e in self.expectations]).T
+
+
+def _around(design: Design, term: Term) -> list[Term]:
+    """A term and its smoother relatives. One curve alone would be too stiff to correct much."""
+    if len(term) == 1 or len(set(design.owners[list(term)])) == 1:
+        family = design.family_of(design.owners[term[0]])
+        curved = len(term) > 1 or design.orders[term[0]] > 0
+        return [term, *((atom,) for atom in family if curved)]
+    lower = [range(design.orders[atom] + 1) for atom in term]
+    families = [design.family_of(design.owners[atom]) for atom in term]
+    return [tuple(sorted(map(list.__getitem__, families, ks))) for ks in product(*lower)]

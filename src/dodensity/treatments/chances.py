@@ -1,0 +1,37 @@
+"""How likely each row was to show its outcome under each treatment."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from dodensity.arrays import Array
+from dodensity.treatments.dose_ratio import DoseBins
+
+
+@dataclass(frozen=True)
+class Chances:
+    """Rows x arms: the chance of the arm, and of an observed outcome under it.
+
+    With one dose, `dose_ratios` is rows x arms x bins, and holds f(t | arm, x) / f(t | arm).
+    """
+
+    propensities: Array
+    seen: Array
+    dose_ratios: Array
+    bins: DoseBins | None
+
+    def of(self, code: int, included_arms: Array, doses: Array | float | None) -> Array:
+        """The chance of an observed outcome in an arm, over that of being in the population."""
+        chances = self.propensities[:, code] * self.seen[:, code]
+        if self.bins is not None and doses is not None:
+            chances = chances * self.bins.interpolate(self.dose_ratios[:, code], doses)
+        return chances / np.maximum(self.propensities @ included_arms, 1e-300)
+
+
+@dataclass(frozen=True)
+class Probe:
+    """What another fold's models make of a few rows, as a measure of the models' errors."""
+
+    rows: Array
+    scale: float  # from the disagreement on these rows to the error over all rows
+    chances: Chances
