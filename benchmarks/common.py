@@ -14,7 +14,9 @@ def fit_simulated(table, **options):
     warnings.simplefilter("ignore", dd.OverlapWarning)
     confounders = [name for name in table if name.startswith("x")]
     treatments = [name for name in table if name.startswith("t")]
-    return dd.fit(table, outcome="y", treatment=treatments, confounders=confounders, n_jobs=1, **options)
+    return dd.fit(
+        table, outcome="y", treatment=treatments, confounders=confounders, n_jobs=1, **options
+    )
 
 
 def holds(limits, truth):

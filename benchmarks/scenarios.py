@@ -36,7 +36,9 @@ class Scenario:
     def truth(self, level, size, seed=2):
         """Draws of Y under do(T = level)."""
         rng = np.random.default_rng(seed)
-        return self.outcome(self.covariates(size, rng), np.full((size, *np.shape(level)), level), rng)
+        return self.outcome(
+            self.covariates(size, rng), np.full((size, *np.shape(level)), level), rng
+        )
 
 
 def normal(n_columns):

@@ -35,7 +35,12 @@ class Truth:
 @cache
 def truth_of(name, batches=40):
     scenario = scenario_named(name)
-    draws = np.sort([np.concatenate([scenario.truth(level, 50_000, seed) for seed in range(batches)]) for level in scenario.levels])
+    draws = np.sort(
+        [
+            np.concatenate([scenario.truth(level, 50_000, seed) for seed in range(batches)])
+            for level in scenario.levels
+        ]
+    )
     low, high = np.quantile(draws, [1e-4, 1 - 1e-4])
     grid = np.linspace(low - 0.1 * (high - low), high + 0.1 * (high - low), 1500)
     cdfs = np.array([np.searchsorted(d, grid, "right") / len(d) for d in draws])

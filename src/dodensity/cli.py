@@ -28,13 +28,14 @@ def estimate(
     outcome: str,
     treatment: str,
     confounders: str,
-    reference: str | None = None,
+    at: Annotated[tuple[str, ...], Parameter(allow_leading_hyphen=True, json_list=False)] = (),
+    reference: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None,
     among: Literal["overlap"] | None = None,
     weights: str | None = None,
     cluster: str | None = None,
     propensity: str | None = None,
     method: Literal["aipw", "plugin", "ipw"] = "aipw",
-    treatment_type: Literal["arms"] | None = None,
+    treatment_type: Literal["arms", "dose"] | None = None,
     folds: float = 5,
     level: Annotated[float, Parameter(validator=validators.Number(gt=0, lt=1))] = 0.95,
     seed: int = 0,
@@ -43,7 +44,7 @@ def estimate(
     out: Path | None = None,
     force: bool = False,
 ) -> None:
-    """Compare the outcome's distribution under each arm with that under a reference arm.
+    """Compare the outcome's distribution under several treatments with that under a reference.
 
     Parameters
     ----------
@@ -52,11 +53,14 @@ def estimate(
     outcome
         The column of outcomes.
     treatment
-        The column of treatments.
+        The treatment's column, or several separated by commas.
     confounders
         Column names separated by commas, or "" for a randomised trial.
+    at
+        The doses or arms to report, as in 400,800,1200. With several treatments, one value for
+        each; repeat --at for more. By default every arm, at low, middle and high doses.
     reference
-        The arm to compare with. By default one named like "control" or "no", or else the first.
+        The treatment to compare with. By default the first, or an arm named like a control.
     among
         Answer only for the rows that could have had any arm.
     weights
@@ -68,7 +72,7 @@ def estimate(
     method
         aipw is doubly robust; plugin gives no intervals.
     treatment_type
-        Treat more than 10 numeric values as arms.
+        By default a column of more than 10 different numbers is a dose.
     folds
         The number of cross-fitting folds, or the fraction to train on.
     level
@@ -80,7 +84,7 @@ def estimate(
     json
         Print JSON instead of the summary.
     out
-        A folder for summary.csv, curves.csv, results.json and figure.png.
+        A folder for summary.csv, curves.csv, results.json, figure.png and, for a dose, doses.csv.
     force
         Replace earlier results in that folder.
     """
@@ -93,8 +97,8 @@ def estimate(
     study = dd.fit(
         data,
         outcome=outcome,
-        treatment=treatment,
-        confounders=[name.strip() for name in confounders.split(",") if name.strip()],
+        treatment=_names(treatment),
+        confounders=_names(confounders),
         method=method,
         propensity=propensity,
         weights=weights,
@@ -105,7 +109,7 @@ def estimate(
         n_jobs=n_jobs,
         progress=sys.stderr.isatty(),
     )
-    analysis = Analysis.of(study, reference, among, level)
+    analysis = Analysis.of(study, at, reference, among, level)
     print(results_json(analysis) if json else summary_text(analysis))
     if json:
         sys.stderr.writelines(f"Note: {note}\n" for note in analysis.notes)
@@ -132,12 +136,16 @@ def demo() -> None:
         confounders=table.columns.drop([outcome, treatment]),
         progress=sys.stderr.isatty(),
     )
-    analysis = Analysis.of(study, "continue", None, 0.95)
+    analysis = Analysis.of(study, (), "continue", None, 0.95)
     names = (f"dodensity-demo{f'-{k}' * (k > 1)}.png" for k in count(1))
     path = next(Path(name) for name in names if not Path(name).exists())
     print(summary_text(analysis), NHEFS_CREDIT, sep="\n\n")
     save_figure(analysis, path)
     print(f"\nSaved the figure as {path}")
+
+
+def _names(typed: str) -> list[str]:
+    return [name.strip() for name in typed.split(",") if name.strip()]
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -110,7 +110,9 @@ def fit(
     splits = make_folds(folds, rows, assigned, fold_rng)
     model = None if method == "ipw" else MCD() if model is None else model
     with progress_bar("Fitting", len(splits), progress) as advance:
-        nuisances = fit_nuisances(rows, assigned, splits, model, propensity, model_rng, n_jobs, advance)
+        nuisances = fit_nuisances(
+            rows, assigned, splits, model, propensity, model_rng, n_jobs, advance
+        )
     for note in nuisances.notes:
         warnings.warn(note, OverlapWarning, stacklevel=2)
     groups = Groups.of(rows.units, group_rng)
@@ -219,7 +221,9 @@ class Study:
             warnings.warn(note, OverlapWarning, stacklevel=3)
         return distributions
 
-    def _distribution(self, at: Intervention, population: Population, n_jobs: int | None) -> Distribution:
+    def _distribution(
+        self, at: Intervention, population: Population, n_jobs: int | None
+    ) -> Distribution:
         estimator, rows = self._estimator, self._estimator.rows
         answer = estimator.estimate(at, population, n_jobs)
         in_arm = (estimator.treatment.arms.codes == at.code) & population.eligible
@@ -229,7 +233,7 @@ class Study:
             seed=estimator.seed,
             outcome=rows.roles.outcome,
             treatments=rows.roles.treatments,
-            label=at.label,
+            values=at.values,
             arm=at.code,
             among=population.description,
             n_effective=answer.n_effective,

@@ -108,7 +108,10 @@ class Rows:
                 f"have no {self.roles.outcome!r}. They stay in the population, and similar rows "
                 "are weighted up in their place.",
             ),
-            (self.missing_treatments, f"have no {' or no '.join(map(repr, self.roles.treatments))} and are left out."),
+            (
+                self.missing_treatments,
+                f"have no {' or no '.join(map(repr, self.roles.treatments))} and are left out.",
+            ),
             (weightless, f"have a weight of 0 in {self.roles.weights!r} and are left out."),
         ]
         return [f"{n:,} of {len(self.kept):,} rows {text}" for n, text in counted if n]

@@ -37,9 +37,7 @@ class Density:
         masses, errors = bins.smoother(reference / 4) @ model, None
         if estimate.has_errors:
             model_noise, noise = estimate.errors(bins.masses)
-            bandwidth, _ = _choose(
-                bins, model, model_noise, reference, False
-            )
+            bandwidth, _ = _choose(bins, model, model_noise, reference, False)
             masses = bins.smoother(bandwidth) @ model
             bandwidth, shrinkage = _choose(bins, total - masses, noise, reference, method != "ipw")
             masses += shrinkage * bins.smoother(bandwidth) @ (total - masses)

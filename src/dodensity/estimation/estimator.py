@@ -60,15 +60,26 @@ class Estimator:
         dosed = at.code in self.treatment.dosed_arms()
         grid = Grid.over(self.rows.support, self.rows.outcome[weighting.weights != 0], coarse=dosed)
         sums = Scoring(
-            self.rows, self.treatment, self.nuisances, self.groups, at, weighting, grid, recalibration
+            self.rows,
+            self.treatment,
+            self.nuisances,
+            self.groups,
+            at,
+            weighting,
+            grid,
+            recalibration,
         ).total(n_jobs)
         if recalibration:
             sums = sums.without_correction()
         cdf = CdfEstimate(sums, self.method, self._multipliers, at.code, self._position(at))
         return Answer(grid, cdf, effective_size(weighting.weights), weighting.notes)
 
-    def dose_ranges(self, code: int, position: int, population: Population) -> list[tuple[float, float]]:
-        return supported_ranges(self.treatment, code, position, lambda at: self._prepare(at, population))
+    def dose_ranges(
+        self, code: int, position: int, population: Population
+    ) -> list[tuple[float, float]]:
+        return supported_ranges(
+            self.treatment, code, position, lambda at: self._prepare(at, population)
+        )
 
     def widest_range(self, code: int, population: Population) -> tuple[float, float]:
         ranges, doses = self.dose_ranges(code, 0, population), self.treatment.doses
@@ -76,7 +87,9 @@ class Estimator:
             raise InputError(self._advice(code, population))
         return max(ranges, key=lambda ends: ((doses >= ends[0]) & (doses <= ends[1])).sum())
 
-    def _prepare(self, at: Intervention, population: Population) -> tuple[Weighting, Recalibration | None]:
+    def _prepare(
+        self, at: Intervention, population: Population
+    ) -> tuple[Weighting, Recalibration | None]:
         weighting = self._weigher.weigh(at, population)
         if self.treatment.n_doses < 2:
             return weighting, None
@@ -105,7 +118,9 @@ class Estimator:
     def _advice(self, code: int, population: Population) -> str:
         treatment, parts = self.treatment, []
         for position, name in enumerate(treatment.dose_names):
-            ranges = [f"{a:.10g} to {b:.10g}" for a, b in self.dose_ranges(code, position, population)]
+            ranges = [
+                f"{a:.10g} to {b:.10g}" for a, b in self.dose_ranges(code, position, population)
+            ]
             if ranges:
                 zero = ["0"] * treatment.zero_is_an_arm
                 parts.append(f"{' and '.join(zero + ranges)} for {name!r}")

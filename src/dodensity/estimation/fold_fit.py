@@ -36,7 +36,9 @@ class FoldFit:
     observation: Classes | None
 
     @classmethod
-    def fit(cls, rows: Rows, treatment: Treatment, fold: Fold, learners: Learners, rng: Rng) -> Self:
+    def fit(
+        cls, rows: Rows, treatment: Treatment, fold: Fold, learners: Learners, rng: Rng
+    ) -> Self:
         index, arms = fold.training, treatment.arms
         confounders, codes, observed = rows.design(index), arms.codes[index], rows.observed[index]
         weights, units = rows.weights[index] * fold.inflation, rows.units[index]

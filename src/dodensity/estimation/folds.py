@@ -43,7 +43,11 @@ def make_folds(folds: float, rows: Rows, treatment: Treatment, rng: Rng) -> list
         count = min(int(folds), len(unit_strata))
         parts = turns % count
         if len(units) <= _MAX_BALANCED_ROWS and rows.roles.confounders:
-            parts = _balanced(turns, count, _profiles(strata, np.c_[treatment.doses, rows.design(np.arange(len(rows)))]))
+            parts = _balanced(
+                turns,
+                count,
+                _profiles(strata, np.c_[treatment.doses, rows.design(np.arange(len(rows)))]),
+            )
         held = [parts == k for k in range(count)]
     elif isinstance(folds, Real) and 0 < folds < 1:
         held = [np.floor((turns + 1) * folds) == np.floor(turns * folds)]

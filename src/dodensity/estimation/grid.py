@@ -68,8 +68,16 @@ class Grid:
         warp = Warp.of(focus)
         bin_edges = support.round_down(warp.spaced(pooled[0], pooled[-1], _EVEN_CELLS >> coarse))
         steps = np.r_[support.masses, _heaps(support)]
-        edges = [bin_edges, steps, support.just_below(steps), _around_extremes(focus, _EXTREMES >> coarse)]
-        edges += [_between_quantiles(focus, _QUANTILE_CELLS >> coarse), _between_quantiles(pooled, 16)]
+        edges = [
+            bin_edges,
+            steps,
+            support.just_below(steps),
+            _around_extremes(focus, _EXTREMES >> coarse),
+        ]
+        edges += [
+            _between_quantiles(focus, _QUANTILE_CELLS >> coarse),
+            _between_quantiles(pooled, 16),
+        ]
         edges += [support.just_below(pooled[:1]), pooled[-1:]]
         lasts = np.unique(np.r_[support.round_down(np.concatenate(edges)), support.high])
         lasts = lasts[(lasts >= support.low) & (lasts <= support.high)]

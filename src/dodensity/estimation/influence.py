@@ -62,7 +62,10 @@ class CdfEstimate:
     ) -> None:
         self._multipliers, self._arm, self._position = multipliers, arm, position
         self.has_errors = method != "plugin"
-        self._model, self._residual = _Ratio(sums.model, sums.population), _Ratio(sums.residual, sums.weight)
+        self._model, self._residual = (
+            _Ratio(sums.model, sums.population),
+            _Ratio(sums.residual, sums.weight),
+        )
         self.plugin, self.correction = self._model.mean, self._residual.mean * self.has_errors
         self._unseen = _unseen_errors(sums, self.plugin, self.correction, method)
 
@@ -87,7 +90,9 @@ class _Ratio:
         self.mean, self._n_groups = sums.sum(0) / total, effective_size(weights)
         # A heavy group pulls the mean towards itself, which would hide part of its deviation.
         scale = total * np.sqrt(np.maximum(1 - weights / total, 0.01))
-        self._influence = ((sums - weights[:, None] * self.mean) / scale[:, None]).astype(np.float32)
+        self._influence = ((sums - weights[:, None] * self.mean) / scale[:, None]).astype(
+            np.float32
+        )
 
     def errors(self, read: Callable[[Array], Array], multipliers: Multipliers) -> Array:
         with single_threaded():

@@ -1,8 +1,8 @@
 """The correction for several doses, where kernels would find too few rows.
 
 Each outcome's rank under the model, as a normal score, would be standard normal whatever the
-doses if the model were right. The scores are regressed on terms in the doses; the model is shifted
-by the trend found, and its tails and shape are taken from what the trend leaves.
+doses if the model were right. The scores' level and spread are regressed on terms in the doses.
+The model is shifted and stretched by the trends found, and takes its shape from what they leave.
 """
 
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from typing import Self
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from dodensity.arrays import Array, Rng, chunks, effective_size
+from dodensity.arrays import Array, Rng, effective_size
 from dodensity.data.rows import Rows
 from dodensity.estimation.folds import MAX_TRAINING_ROWS
 from dodensity.estimation.trend_terms import TrendTerms
@@ -20,6 +20,7 @@ from dodensity.treatments.treatment import Intervention, Treatment
 from dodensity.treatments.weights import MIN_EFFECTIVE_ROWS, Unsupported
 
 _EDGE = 1e-12
+_BEYOND = 99.0  # a score that no residual reaches
 _LEVELS = ndtr(np.linspace(-3.5, 3.5, 101))
 
 
@@ -29,86 +30,101 @@ def _probit(p: Array) -> Array:
 
 @dataclass(frozen=True)
 class RankTrend:
-    """The regression within one arm and population. It serves every choice of doses."""
+    """The regressions within one arm and population. They serve every choice of doses."""
 
     rows: Rows
     treatment: Treatment
     terms: TrendTerms
-    used: Array
-    weights: Array  # of the used rows, adding up to 1
+    weights: Array  # adding up to 1
     features: Array  # rows x (terms at the row's own doses, then expectations)
     inverse_gram: Array
-    coefficients: Array
-    residuals: Array  # per row; for a tie, its expected value
-    spread_residuals: Array  # per row; for a tie, a draw
+    coefficients: Array  # features x (shift, log stretch)
+    errors: Array  # rows x (shift, log stretch): what the regressions leave
+    residuals: Array  # each row's score without the trends
+    residual_quantiles: Array
     information: float  # below 1 if ties hide part of a shift
 
     @classmethod
     def fit(cls, rows: Rows, treatment: Treatment, ranks: Array, weights: Array, rng: Rng) -> Self:
-        used = np.flatnonzero(weights)
-        weights = weights[used] / weights.sum()
-        low, high = _probit(ranks[used]).T
-        draws = rng.random(len(used))
-
-        some = np.sort(rng.permutation(len(used))[:MAX_TRAINING_ROWS])
-        X = treatment.own_design(rows.design(used[some]), used[some])
-        sample = Sample(X, weights[some], rows.units[used[some]], treatment.design_columns)
-        errors = _within(low[some], high[some], draws[some])[0]
-        terms = TrendTerms.fit(sample, rows.outcome[used[some]], errors)
-        designs = (
-            treatment.own_design(rows.design(index), index)
-            for index in (np.arange(len(rows))[part] for part in chunks(len(rows), 8192))
-        )
+        weights, draws = weights / weights.sum(), rng.random(len(rows))
+        low, high = _probit(ranks).T
+        some = np.sort(rng.permutation(np.flatnonzero(weights))[:MAX_TRAINING_ROWS])
+        X = treatment.own_design(rows.design(some), some)
+        sample = Sample(X, weights[some], rows.units[some], treatment.design_columns)
+        terms = TrendTerms.fit(sample, rows.outcome[some], _within(low, high, draws)[0][some])
+        designs = (treatment.own_design(rows.design(i), i) for i in _indices(rows))
         features = np.vstack([np.c_[terms.of_doses(X), terms.of_confounders(X)] for X in designs])
-
-        weighted = features[used].T * weights
-        inverse_gram = np.linalg.pinv(weighted @ features[used], rtol=1e-9, hermitian=True)
-        coefficients = np.zeros(features.shape[1])
-        for _ in range(4):  # Newton steps of a probit fit; without ties the first is exact
-            trend = features[used] @ coefficients
-            expected, variance, _ = _within(low - trend, high - trend, draws)
-            information = max(1 - weights @ variance, 0.02)
-            coefficients = coefficients + inverse_gram @ (weighted @ expected) / information
-        trend = features[used] @ coefficients
-        residuals = np.zeros((2, len(rows)))
-        residuals[0, used], _, residuals[1, used] = _within(low - trend, high - trend, draws)
+        inverse_gram = np.linalg.pinv(features.T * weights @ features, rtol=1e-9, hermitian=True)
+        projection = inverse_gram @ features.T * weights
         # A residual is too small by its row's pull on the fit.
-        leverage = np.einsum("ji,ji->i", inverse_gram @ weighted, features[used].T)
-        residuals[:, used] /= np.sqrt(np.maximum(1 - leverage, 0.1))
+        inflation = np.maximum(1 - np.einsum("ji,ij->i", projection, features), 0.1) ** -0.5
+
+        shift = np.zeros(features.shape[1])
+        for _ in range(5):  # Newton steps of a probit fit; without ties the first is exact
+            expected, variance, drawn = _within(
+                low - features @ shift, high - features @ shift, draws
+            )
+            information = max(1 - weights @ variance, 0.02)
+            level_errors = expected / information
+            shift = shift + projection @ level_errors
+        sizes = np.abs(drawn * inflation) + 1e-9
+        sizes = sizes / (weights @ sizes) - 1
+        stretch = projection @ sizes
+        errors = np.c_[level_errors, sizes - features @ stretch] * inflation[:, None]
+        residuals = drawn * inflation / _factor(features @ stretch)
+
+        order = np.flatnonzero(weights)[np.argsort(residuals[weights > 0])]
+        quantiles = np.interp(
+            _LEVELS, weights[order].cumsum() - weights[order] / 2, residuals[order]
+        )
         return cls(
-            rows, treatment, terms, used, weights, features, inverse_gram, coefficients,
-            residuals[0], residuals[1], information,
-        )  # fmt: skip
+            rows,
+            treatment,
+            terms,
+            weights,
+            features,
+            inverse_gram,
+            np.c_[shift, stretch],
+            errors,
+            residuals,
+            quantiles,
+            information,
+        )
 
     def at(self, at: Intervention, members: Array) -> "Recalibration":
         self._check_inside(at)
-        shifts, average = np.zeros(len(self.rows)), np.zeros(self.features.shape[1])
-        for part in chunks(len(self.rows), 8192):
-            confounders = self.rows.design(np.arange(len(self.rows))[part])
-            terms = self.terms.of_doses(self.treatment.design(confounders, at.code, at.doses))
-            moved = np.c_[terms, self.features[part, terms.shape[1] :]]
-            shifts[part] = moved @ self.coefficients
-            average += members[part] @ moved / members.sum()
+        trends, average = np.zeros((len(self.rows), 2)), np.zeros(self.features.shape[1])
+        for index in _indices(self.rows):
+            X = self.treatment.design(self.rows.design(index), at.code, at.doses)
+            terms = self.terms.of_doses(X)
+            moved = np.c_[terms, self.features[index, terms.shape[1] :]]
+            trends[index] = moved @ self.coefficients
+            average += members[index] @ moved / members.sum()
         pulls = self.features @ (self.inverse_gram @ average)
-        size = effective_size(self.weights * pulls[self.used])
+        size = effective_size(self.weights * pulls)
         if size < MIN_EFFECTIVE_ROWS / 2:
             raise Unsupported(
                 f"Given the confounders, the doses vary so little towards {at.description} that "
                 f"the rows are worth only {size:.1f} there."
             )
-        residuals = self.spread_residuals[self.used]
-        order = np.argsort(residuals)
-        below = self.weights[order].cumsum() - self.weights[order] / 2
-        return Recalibration(self, shifts, pulls, np.interp(_LEVELS, below, residuals[order]))
+        return Recalibration(self, trends[:, 0], _factor(trends[:, 1]), pulls)
 
     def _check_inside(self, at: Intervention) -> None:
         """Each dose may be common while their combination is unheard of."""
-        doses = self.treatment.doses[self.used]
+        doses = self.treatment.doses[self.weights > 0]
         centre, scale = doses.mean(0), np.maximum(doses.std(0), 1e-300)
         seen, asked = (doses - centre) / scale, (np.array(at.doses) - centre) / scale
         metric = np.linalg.inv(seen.T @ seen / len(seen) + 1e-9 * np.eye(len(centre)))
-        if asked @ metric @ asked > np.sort(np.einsum("ij,ij->i", seen @ metric, seen))[-3]:
+        if asked @ metric @ asked > np.einsum("ij,ij->i", seen @ metric, seen).max():
             raise Unsupported(f"No rows have a combination of doses like {at.description}.")
+
+
+def _indices(rows: Rows) -> list[Array]:
+    return np.array_split(np.arange(len(rows)), 1 + len(rows) // 8192)
+
+
+def _factor(trend: Array) -> Array:
+    return np.exp(np.clip(trend, -1.5, 1.5))
 
 
 def _within(low: Array, high: Array, draws: Array) -> tuple[Array, Array, Array]:
@@ -125,17 +141,17 @@ def _within(low: Array, high: Array, draws: Array) -> tuple[Array, Array, Array]
 
 @dataclass(frozen=True)
 class Recalibration:
-    """The trend's verdict on one intervention."""
+    """The trends' verdict on one intervention, for each row."""
 
     trend: RankTrend
-    shifts: Array  # per row
-    pulls: Array  # per row: its influence on the average shift, 1 being an equal share
-    residual_quantiles: Array
+    shifts: Array
+    stretches: Array
+    pulls: Array  # the row's influence on the average trend, 1 being an equal share
 
     def thresholds(self, index: Array, model_cdf: Array) -> Array:
         """Rows x cells: the residual that would put the row's outcome at the top of each cell."""
-        thresholds = _probit(model_cdf) - self.shifts[index, None]
-        return np.where(model_cdf <= 0, -99, np.where(model_cdf >= 1, 99, thresholds))
+        thresholds = (_probit(model_cdf) - self.shifts[index, None]) / self.stretches[index, None]
+        return np.where(model_cdf <= 0, -_BEYOND, np.where(model_cdf >= 1, _BEYOND, thresholds))
 
     def cdf(self, index: Array, model_cdf: Array) -> Array:
         return self._residual_cdf(self.thresholds(index, model_cdf))
@@ -143,15 +159,18 @@ class Recalibration:
     def influence(self, index: Array, thresholds: Array) -> Array:
         """Rows x cells: each row's effect on the CDF, given the thresholds of a sample of rows.
 
-        A row acts as one of the residuals, and through its pull on the shift.
+        A row acts as one of the residuals, and through its pull on the two trends.
         """
-        trend, nodes = self.trend, self.residual_quantiles
-        step = 0.2 * (nodes[65] - nodes[35]) / 2 + 1e-9
+        trend, nodes = self.trend, self.trend.residual_quantiles
+        ranks = np.array([np.searchsorted(np.sort(column), nodes) for column in thresholds.T]).T
+        node = np.searchsorted((nodes[:-1] + nodes[1:]) / 2, trend.residuals[index])
+        step = 0.1 * (nodes[65] - nodes[35]) + 1e-9
         rise = self._residual_cdf(thresholds + step) - self._residual_cdf(thresholds - step)
-        pulled = (self.pulls[index] / trend.information - 1) * trend.residuals[index]
-        above = 1 - np.array([np.searchsorted(np.sort(c), nodes) for c in thresholds.T]).T / len(thresholds)
-        node = np.searchsorted((nodes[:-1] + nodes[1:]) / 2, trend.spread_residuals[index])
-        return above[node] - pulled[:, None] * rise.mean(0) / (2 * step)
+        slopes = np.array([rise.mean(0), (rise * thresholds).mean(0)]) / (2 * step)
+        # A shift of every residual is undone by their own law, but ties hide part of it.
+        undone = trend.errors[index] * [trend.information, 1]
+        pulled = self.pulls[index, None] * trend.errors[index] - undone
+        return 1 - ranks[node] / len(thresholds) - pulled @ slopes
 
     def _residual_cdf(self, thresholds: Array) -> Array:
-        return np.interp(thresholds, self.residual_quantiles, _LEVELS, left=0, right=1)
+        return np.interp(thresholds, self.trend.residual_quantiles, _LEVELS, left=0, right=1)

@@ -43,7 +43,9 @@ class Scoring:
             few[members[:: -(-len(members) // _SAMPLED_ROWS)]] = True
             index, cdf = self._model_cdf(next(self._tasks(few)))
             sample = self.recalibration.thresholds(index, cdf)
-        return reduce(add, parallel_map(lambda t: self._sums(t, sample), self._tasks(needed), n_jobs))
+        return reduce(
+            add, parallel_map(lambda t: self._sums(t, sample), self._tasks(needed), n_jobs)
+        )
 
     def _tasks(self, needed: Array) -> Iterator[Task]:
         """Small folds share a task, since each task costs a table of group sums."""

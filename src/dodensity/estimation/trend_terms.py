@@ -36,7 +36,10 @@ class TrendTerms:
         """
         scored = choose_scale(sample, y, (-np.inf, np.inf))
         design = scored.design
-        fits = [scored.smooth, fit_smooth(design, (errors - errors.mean()) / (errors.std() + 1e-12), GAUSSIAN)[0]]
+        fits = [
+            scored.smooth,
+            fit_smooth(design, (errors - errors.mean()) / (errors.std() + 1e-12), GAUSSIAN)[0],
+        ]
         # Step atoms lie past the design's own, and differ between the two fits.
         found = [t for fit in fits for t in fit.selected if max(t, default=0) < len(design.atoms)]
         doses = set(design.treatments)
@@ -48,7 +51,11 @@ class TrendTerms:
 
         n_columns = len(sample.treatment_columns)
         confounders = Sample(sample.X[:, n_columns:], sample.weights, sample.units)
-        adjusted = list(dict.fromkeys([(atom,) for atom in design.treatments] + [t for t in found if t in terms]))
+        adjusted = list(
+            dict.fromkeys(
+                [(atom,) for atom in design.treatments] + [t for t in found if t in terms]
+            )
+        )
         expectations = []
         for target in evaluate(adjusted[: len(doses) + _MAX_ADJUSTED_TERMS], design.atoms):
             target = (target - target.mean()) / (target.std() + 1e-12)

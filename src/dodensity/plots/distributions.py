@@ -10,6 +10,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from dodensity.plots.style import axes_or_new, colour, draw_curve, finish
 from dodensity.results import Distribution
+from dodensity.results.distribution import spelt
 from dodensity.results.tables import outcome_points, with_band
 
 
@@ -33,8 +34,8 @@ def plot_distributions(distributions: Sequence[Distribution], ax: Axes | None = 
     title = f"Distribution of {context.outcome}" + (
         f" among {context.among}" if context.among else ""
     )
-    names = [d.context.intervention for d in distributions]
-    finish(ax, title, str(context.outcome), y_label, handles, names)
+    names = [spelt(distribution.treatment) for distribution in distributions]
+    finish(ax, title, str(context.outcome), y_label, handles, names, heading=context.operator)
     return ax
 
 

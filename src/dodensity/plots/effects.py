@@ -5,9 +5,11 @@ from collections.abc import Sequence
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from dodensity.plots.curves import plot_curve
 from dodensity.plots.distributions import plot_distributions
 from dodensity.plots.style import colour, draw_curve, finish
-from dodensity.results import Distribution
+from dodensity.results import Curve, Distribution
+from dodensity.results.distribution import spelt
 from dodensity.results.tables import QUANTILE_LEVELS, outcome_points, with_band
 
 
@@ -21,6 +23,13 @@ def overview_figure(arms: Sequence[Distribution], reference: Distribution) -> Fi
         _plot_effects(arms, reference, axes[1])
     if reference.context.method != "plugin":
         figure.supxlabel("Shading: simultaneous 95% bands", fontsize="small", color="#555555")
+    return figure
+
+
+def curve_figure(curve: Curve) -> Figure:
+    figure = Figure(figsize=(12, 4.8), layout="constrained")
+    for ax, kind in zip(figure.subplots(1, 2), ("fan", "ridgeline"), strict=True):
+        plot_curve(curve, ax, kind)
     return figure
 
 
@@ -39,4 +48,9 @@ def _plot_effects(arms: Sequence[Distribution], reference: Distribution, ax: Axe
         draw_curve(ax, with_band(effect), colour(k + 1), step=reference.discrete)
         for k, effect in enumerate(effects)
     ]
-    finish(ax, *labels, handles, [f"{arm.treatment} minus {reference.treatment}" for arm in arms])
+    finish(
+        ax,
+        *labels,
+        handles,
+        [f"{spelt(arm.treatment)} minus {spelt(reference.treatment)}" for arm in arms],
+    )

@@ -1,6 +1,7 @@
 """Colours, labels and bands that all plots share."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import pandas as pd
 from matplotlib.artist import Artist
@@ -32,14 +33,22 @@ def draw_curve(ax: Axes, curve: pd.DataFrame, shade: str, step: bool = False) ->
 
 
 def finish(
-    ax: Axes, title: str, x: str, y: str, handles: Sequence[Artist], names: Sequence[str]
+    ax: Axes,
+    title: str,
+    x: str,
+    y: str,
+    handles: Sequence[Artist],
+    names: Sequence[str],
+    heading: str = "",
+    **placement: Any,
 ) -> None:
     """Labels the axes. Users' text is never parsed as mathematics."""
-    ax.set_title(title, loc="left", parse_math=False, wrap=True)
+    ax.set_title(title, loc="left", parse_math=False)
     ax.set_xlabel(x, parse_math=False)
     ax.set_ylabel(y, parse_math=False)
     ax.spines[["top", "right"]].set_visible(False)
-    for text, name in zip(
-        ax.legend(handles, ["-"] * len(names), frameon=False).get_texts(), names, strict=True
-    ):
-        text.set(text=name, parse_math=False)  # set afterwards, or a leading _ would hide it
+    if handles:
+        legend = ax.legend(handles, ["-"] * len(names), title=heading, frameon=False, **placement)
+        legend.get_title().set_parse_math(False)
+        for text, name in zip(legend.get_texts(), names, strict=True):
+            text.set(text=name, parse_math=False)  # set afterwards, or a leading _ would hide it

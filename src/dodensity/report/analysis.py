@@ -1,46 +1,53 @@
-"""The standard analysis: every arm against a reference arm."""
+"""The standard analysis: several treatments, each against a reference."""
 
-import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import pandas as pd
 
-from dodensity.data.frames import folded
-from dodensity.results import Distribution
+from dodensity.errors import InputError
+from dodensity.report.choices import curve_doses, default_choices, parse_choices
+from dodensity.results import Curve, Distribution
 from dodensity.results.summary import summarise
 from dodensity.study import Among, Study
-
-_CONTROL = re.compile(r"(no|non|none|not|control|placebo|untreated|unexposed)\b")
 
 
 @dataclass(frozen=True)
 class Analysis:
     study: Study
-    arms: list[Distribution]
+    others: list[Distribution]
     reference: Distribution
     level: float
+    among: Among
 
     @classmethod
-    def of(cls, study: Study, reference: str | None, among: Among, level: float) -> Self:
-        """`reference` is a label as typed; by default one that names a control, or the first."""
-        if reference is None:
-            controls = [arm for arm in study.arms if _CONTROL.match(folded(arm))]
-            label = (controls or study.arms)[0]
-        else:
-            label = next((arm for arm in study.arms if _is_spelt(arm, reference)), reference)
-        base = study.do(label, among)
-        return cls(study, [study.do(arm, among) for arm in study.arms if arm != label], base, level)
+    def of(
+        cls, study: Study, at: Sequence[str], reference: str | None, among: Among, level: float
+    ) -> Self:
+        """`at` and `reference` are as typed. The reference is by default the first choice."""
+        choices = parse_choices(study, at) if at else default_choices(study, among)
+        if reference is not None:
+            choices = parse_choices(study, [reference]) + choices
+        elif len(set(choices)) == 1:
+            choices = [t for t in default_choices(study, among) if t not in choices][:1] + choices
+        first, *others = (study.do(t, among) for t in dict.fromkeys(choices))
+        if not others:
+            raise InputError("--at gives nothing but the reference. Add a treatment to compare.")
+        return cls(study, others, first, level, among)
 
     @cached_property
     def summary(self) -> pd.DataFrame:
-        return summarise(self.arms, self.reference, self.level)
+        return summarise(self.others, self.reference, self.level)
+
+    @cached_property
+    def curve(self) -> Curve | None:
+        """Over the bulk of a lone dose."""
+        if len(self.study.treatments) > 1 or not self.study.doses:
+            return None
+        return self.study.curve(curve_doses(self.study, self.among), self.among)
 
     @property
     def notes(self) -> list[str]:
-        return list(dict.fromkeys(n for arm in (self.reference, *self.arms) for n in arm.notes))
-
-
-def _is_spelt(label: Any, typed: str) -> bool:
-    return folded(label) == folded(typed) or label == pd.to_numeric(typed, errors="coerce")
+        return list(dict.fromkeys(n for d in (self.reference, *self.others) for n in d.notes))

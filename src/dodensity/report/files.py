@@ -10,9 +10,9 @@ import pandas as pd
 from dodensity import __version__
 from dodensity.errors import InputError
 from dodensity.report.analysis import Analysis
-from dodensity.results.tables import curve_table
+from dodensity.results.tables import curve_table, dose_table
 
-FILES = ("summary.csv", "curves.csv", "results.json", "figure.png")
+FILES = ("summary.csv", "curves.csv", "results.json", "figure.png", "doses.csv")
 
 
 def results_json(analysis: Analysis) -> str:
@@ -21,7 +21,7 @@ def results_json(analysis: Analysis) -> str:
     document = {
         "version": __version__,
         "outcome": context.outcome,
-        "treatment": context.treatment,
+        "treatment": list(context.treatments) if context.treatments[1:] else context.treatments[0],
         "confounders": analysis.study.confounders,
         "method": context.method,
         "seed": context.seed,
@@ -50,19 +50,25 @@ def write_files(analysis: Analysis, folder: Path) -> None:
     """All are finished before any is moved into place, so a failure leaves earlier ones whole."""
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder) as scratch:
-        summary, curves, results, figure = (Path(scratch, name) for name in FILES)
+        summary, curves, results, figure, doses = (Path(scratch, name) for name in FILES)
         _write_csv(analysis.summary, summary)
-        _write_csv(curve_table(analysis.arms, analysis.reference, analysis.level), curves)
+        _write_csv(curve_table(analysis.others, analysis.reference, analysis.level), curves)
         results.write_text(results_json(analysis) + "\n", encoding="utf-8")
         save_figure(analysis, figure)
-        for name in FILES:
-            Path(scratch, name).replace(folder / name)
+        if analysis.curve:
+            dose_table(analysis.curve, analysis.level).to_csv(doses, index=False)
+        else:
+            (folder / doses.name).unlink(missing_ok=True)  # it would belong to replaced results
+        for path in Path(scratch).iterdir():
+            path.replace(folder / path.name)
 
 
 def save_figure(analysis: Analysis, path: Path) -> None:
-    from dodensity.plots import overview_figure  # Matplotlib is slow to import
+    from dodensity.plots import curve_figure, overview_figure  # Matplotlib is slow to import
 
-    overview_figure(analysis.arms, analysis.reference).savefig(path, dpi=130)
+    curve = analysis.curve
+    figure = curve_figure(curve) if curve else overview_figure(analysis.others, analysis.reference)
+    figure.savefig(path, dpi=130)
 
 
 def _write_csv(table: pd.DataFrame, path: Path) -> None:

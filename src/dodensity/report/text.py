@@ -2,31 +2,33 @@
 
 import math
 import textwrap
+from typing import Any
 
 import pandas as pd
 
 from dodensity.report.analysis import Analysis
+from dodensity.results.distribution import spelt
 
 
 def summary_text(analysis: Analysis) -> str:
     context, summary = analysis.reference.context, analysis.summary
     among = f", among {context.among}" if context.among else ""
     paragraphs = [
-        f"Distribution of {context.outcome} under each arm of {context.treatment}{among}\n"
+        f"Distribution of {context.outcome} under {context.operator}{among}\n"
         f"{analysis.study.n_rows:,} rows, method {context.method}"
     ]
-    own = summary[summary["reference"].isna()]
-    for arm in analysis.arms:
-        gaps = summary[summary["reference"].notna() & (summary["treatment"] == arm.treatment)]
-        paragraphs.append(
-            _table(
-                [own[own["treatment"] == d.treatment] for d in (arm, analysis.reference)] + [gaps],
-                [f"do({arm.treatment})", f"do({context.label})", "difference"],
-                analysis.level,
-            )
-        )
+    for other in analysis.others:
+        frames = [_rows(summary, other.treatment, None), _rows(summary, context.label, None)]
+        frames.append(_rows(summary, other.treatment, context.label))
+        names = [f"do({', '.join(map(spelt, c.values))})" for c in (other.context, context)]
+        paragraphs.append(_table(frames, [*names, "difference"], analysis.level))
     paragraphs += [textwrap.fill(f"Note: {note}", 88) for note in analysis.notes]
     return "\n\n".join(paragraphs)
+
+
+def _rows(summary: pd.DataFrame, treatment: Any, reference: Any) -> pd.DataFrame:
+    pairs = zip(summary["treatment"], summary["reference"], strict=True)
+    return summary[[pair == (treatment, reference) for pair in pairs]]
 
 
 def _table(frames: list[pd.DataFrame], headings: list[str], level: float) -> str:

@@ -37,7 +37,9 @@ class Curve:
         contexts = [distribution.context for distribution in self.distributions]
         names = contexts[0].treatments
         columns = zip(*(context.values for context in contexts), strict=True)
-        return dict(zip(map(str, names) if names[1:] else ["dose"], map(np.array, columns), strict=True))
+        return dict(
+            zip(map(str, names) if names[1:] else ["dose"], map(np.array, columns), strict=True)
+        )
 
     def mean(self) -> Estimate:
         """The expected outcome at each dose."""

@@ -32,7 +32,7 @@ class Context:
     seed: int
     outcome: Hashable
     treatments: tuple[Hashable, ...]
-    label: Any
+    values: tuple[Any, ...]  # the label or dose of each treatment
     arm: int
     among: str
     n_effective: float
@@ -41,9 +41,12 @@ class Context:
     notes: tuple[str, ...]
 
     @property
-    def values(self) -> tuple[Any, ...]:
-        """The label or dose of each treatment column."""
-        return self.label if len(self.treatments) > 1 else (self.label,)
+    def label(self) -> Any:
+        return self.values if len(self.values) > 1 else self.values[0]
+
+    @property
+    def operator(self) -> str:
+        return f"do({', '.join(map(str, self.treatments))})"
 
     @property
     def intervention(self) -> str:
@@ -51,11 +54,15 @@ class Context:
         return f"do({', '.join(f'{name} = {spelt(value)}' for name, value in pairs)})"
 
 
-def spelt(label: Any) -> str:
+def spelt(label: Any, digits: int = 8) -> str:
     """A label, a dose or a tuple of them, for people to read."""
     if isinstance(label, tuple):
-        return f"({', '.join(map(spelt, label))})"
-    return f"{label:.8g}" if isinstance(label, float) else str(label)
+        return f"({', '.join(spelt(part, digits) for part in label)})"
+    return (
+        np.format_float_positional(label, digits, fractional=False, trim="-")
+        if isinstance(label, float)
+        else str(label)
+    )
 
 
 class Distribution:
@@ -185,7 +192,9 @@ class Distribution:
         errors = self._estimate.total_errors(lambda cdfs: cdfs[:, :-1] @ np.diff(by_cell)[:, None])
         return value, None if errors is None else value - errors[:, 0]
 
-    def _probability(self, y: ArrayLike, read: Callable[[Array, Array], Array], offset: float = 0) -> Estimate:
+    def _probability(
+        self, y: ArrayLike, read: Callable[[Array, Array], Array], offset: float = 0
+    ) -> Estimate:
         y = _points(y)
         value = np.clip(offset + read(self._cdf, y.ravel()), 0, 1)
         errors = self._estimate.total_errors(lambda cdfs: read(cdfs, y.ravel()))

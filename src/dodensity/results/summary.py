@@ -34,7 +34,9 @@ def summarise(
     def block(estimates: list[Estimate], *sources: "Distribution") -> pd.DataFrame:
         frame = pd.concat([e.to_frame(level).iloc[:, -4:] for e in estimates], ignore_index=True)
         return labelled(frame, "statistic", names, sources).assign(
-            missing_outcomes=sum({s.context.arm: s.context.missing_outcomes for s in sources}.values()),
+            missing_outcomes=sum(
+                {s.context.arm: s.context.missing_outcomes for s in sources}.values()
+            ),
             missing_treatments=sources[0].context.missing_treatments,
         )
 

@@ -6,9 +6,10 @@ import numpy as np
 import pandas as pd
 
 from dodensity.arrays import Array
+from dodensity.results.curve import Curve
 from dodensity.results.distribution import Distribution
 from dodensity.results.estimate import Estimate
-from dodensity.results.summary import labelled
+from dodensity.results.summary import QUANTILES, labelled
 
 QUANTILE_LEVELS = np.arange(1, 20) / 20
 
@@ -35,6 +36,17 @@ def with_band(estimate: Estimate, level: float = 0.95) -> pd.DataFrame:
     frame = estimate.to_frame(level)
     low, high = estimate.band(level)
     return frame.rename(columns={frame.columns[0]: "at"}).assign(band_low=low, band_high=high)
+
+
+def dose_table(curve: Curve, level: float) -> pd.DataFrame:
+    """The mean and the summary's quantiles along a dose, each with a band of its own."""
+    estimates = {"mean": curve.mean()} | {f"q{p}": curve.quantile(p) for p in QUANTILES}
+    frames = {
+        name: with_band(e, level).drop(columns="p", errors="ignore")
+        for name, e in estimates.items()
+    }
+    table = pd.concat(frames, names=["statistic"]).reset_index(0)
+    return table.rename(columns={"at": "dose"})
 
 
 def curve_table(

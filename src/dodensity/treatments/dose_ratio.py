@@ -54,7 +54,9 @@ class DoseModel:
     @classmethod
     def fit(cls, learner: Any, bins: DoseBins, sample: Sample, doses: Array, rng: Rng) -> Self:
         if not hasattr(learner, "cdf"):
-            return cls(fit_classifier(learner, sample, np.searchsorted(bins.tops, doses), rng), bins)
+            return cls(
+                fit_classifier(learner, sample, np.searchsorted(bins.tops, doses), rng), bins
+            )
         fitted = seeded_clone(learner, rng)
         fitted.fit(
             sample.X,

@@ -9,7 +9,8 @@ from scipy.ndimage import gaussian_filter1d
 from dodensity.arrays import Array
 from dodensity.models.learners.curves import KNOT_LEVELS, choose_warp, warped
 import os
-TOP=float(os.environ.get('TOP',1.1))
+
+TOP = float(os.environ.get("TOP", 1.1))
 _BANDWIDTHS = np.geomspace(TOP, 0.3, 6)  # times sd n^(-1/5); wider ones make intervals too short
 _UNDERSMOOTHING = 0.7  # intervals leave out bias, so it must be less than prediction would allow
 _WANTED_ROWS = 60
@@ -31,7 +32,9 @@ class Kernel:
         """
         # Ties are spread out, or heaps would hide the skew.
         values, counts = np.unique(doses, return_counts=True)
-        warp = choose_warp(np.interp(KNOT_LEVELS, (counts.cumsum() - counts / 2) / len(doses), values))
+        warp = choose_warp(
+            np.interp(KNOT_LEVELS, (counts.cumsum() - counts / 2) / len(doses), values)
+        )
         scaled = warped(doses, warp)
         low, high = np.quantile(scaled, [0.005, 0.995])
         if low == high:

@@ -40,9 +40,14 @@ class Population:
         elif isinstance(among, Mapping):
             for name, wanted in among.items():
                 if name in treatment.dose_names:
-                    raise InputError(f"among= cannot use the dose {name!r}. Use confounders or arms.")
+                    raise InputError(
+                        f"among= cannot use the dose {name!r}. Use confounders or arms."
+                    )
                 if name in arms.levels:
-                    labels, j = [arms.level(name, t) for t in _values(wanted)], list(arms.levels).index(name)
+                    labels, j = (
+                        [arms.level(name, t) for t in _values(wanted)],
+                        list(arms.levels).index(name),
+                    )
                     included &= [key[j] in labels for key in arms.keys]
                 else:
                     eligible &= _matches(rows, name, wanted)

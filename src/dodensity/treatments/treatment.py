@@ -27,7 +27,7 @@ _ZERO, _NOT_ZERO = "0", "not 0"
 class Intervention:
     code: int
     doses: tuple[float, ...]
-    label: Any  # as the user knows it: one label or dose, or a tuple of them
+    values: tuple[Any, ...]  # the label or dose of each column
     description: str
 
 
@@ -107,14 +107,16 @@ class Treatment:
         values = self._by_name(t)
         for name in self.names:
             is_dose = name in self.dose_names
-            values[name] = _dose(name, values[name]) if is_dose else self.arms.level(name, values[name])
+            values[name] = (
+                _dose(name, values[name]) if is_dose else self.arms.level(name, values[name])
+            )
         doses = tuple(float(values[name]) for name in self.dose_names)
         key = tuple(values[name] for name in self.names if name not in self.dose_names)
         if self.zero_is_an_arm:
             key += (_NOT_ZERO if doses[0] else _ZERO,)
-        label = tuple(values[name] for name in self.names)
+        ordered = tuple(values[name] for name in self.names)
         description = ", ".join(f"{name!r} = {values[name]!r}" for name in self.names)
-        return Intervention(self.arms.code(key), doses, label if label[1:] else label[0], description)
+        return Intervention(self.arms.code(key), doses, ordered, description)
 
     def at(self, code: int, doses: Array | tuple) -> Intervention:
         """The intervention with an arm's labels and these doses."""

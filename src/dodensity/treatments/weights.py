@@ -84,8 +84,12 @@ class Weigher:
 
         chances = self.chances.of(at.code, included, dose)
         unsupported = members * rows.weights * np.maximum(1 - cap * chances, 0)
-        ours, rivals = np.maximum([chances[probe.rows], probe.chances.of(at.code, included, dose)], 1 / cap)
-        disagreement = (members * rows.weights)[probe.rows] * 2 * abs(rivals - ours) / (rivals + ours)
+        ours, rivals = np.maximum(
+            [chances[probe.rows], probe.chances.of(at.code, included, dose)], 1 / cap
+        )
+        disagreement = (
+            (members * rows.weights)[probe.rows] * 2 * abs(rivals - ours) / (rivals + ours)
+        )
         doubt = np.zeros(len(rows))
         doubt[probe.rows] = probe.scale * (disagreement + unsupported[probe.rows])
 
