@@ -8,7 +8,7 @@ from scipy.interpolate import CubicHermiteSpline
 from scipy.special import ndtr, ndtri
 
 from dodensity.arrays import Array
-from dodensity.models.learners import GAUSSIAN, Design, Sample, Smooth, fit_smooth
+from dodensity.models.learners import GAUSSIAN, Design, Sample, Smooth, Spread, fit_smooth, fit_spread
 
 _FAR = np.geomspace(0.01, 1e9, 160)  # distances past the data at which the table has nodes
 
@@ -85,13 +85,15 @@ def _increasing(outcomes: Array, scores: Array) -> tuple[Array, Array]:
 
 @dataclass(frozen=True)
 class Scored:
-    """Training outcomes on the chosen scale, with the smooth fit that chose it."""
+    """Training outcomes on the chosen scale, with the location and spread that chose it."""
 
     transform: Transform
     scores: Array
     design: Design
     smooth: Smooth
     held_out: Array
+    spread: Spread
+    held_out_spreads: Array
 
 
 def choose_scale(sample: Sample, y: Array, bounds: tuple[float, float]) -> Scored:
@@ -107,14 +109,17 @@ def choose_scale(sample: Sample, y: Array, bounds: tuple[float, float]) -> Score
     fits = []
     for transform in candidates:
         scores = _tamed(transform(y))
-        fits.append(Scored(transform, scores, design, *fit_smooth(design, scores, GAUSSIAN)))
+        smooth, held_out = fit_smooth(design, scores, GAUSSIAN)
+        spread = fit_spread(design, scores - held_out)
+        fits.append(Scored(transform, scores, design, smooth, held_out, *spread))
 
     def likelihood(fit: Scored) -> float:
         typical = np.abs(fits[0].scores) < 6
-        return fit.transform.log_slope(y[typical]).mean() - _entropy(fit.scores - fit.held_out)
+        stretch = fit.transform.log_slope(y[typical]).mean() - np.log(fit.held_out_spreads).mean()
+        return stretch - _entropy((fit.scores - fit.held_out) / fit.held_out_spreads)
 
     # A near tie goes to the outcome's own scale, which extrapolates more safely.
-    return fits[-1] if likelihood(fits[-1]) > likelihood(fits[0]) + 0.02 else fits[0]
+    return fits[-1] if likelihood(fits[-1]) > likelihood(fits[0]) + 0.01 else fits[0]
 
 
 def _tamed(scores: Array) -> Array:

@@ -55,6 +55,7 @@ def fit_smooth(
 def _fit(design: Design, problem: Problem, max_factors: int) -> tuple[Smooth, Array]:
     selected, start = select_terms(design, problem, max_factors)
     n_free = 1 + len(design.treatments)
+    selected, start = _by_arm(design, selected, start)
     placed = {term: (max(0, k - n_free + 1), 1.0) for k, term in enumerate(selected)}
     for block, members in enumerate(_blocks(design, selected[n_free:]), start=len(selected)):
         for term in members:
@@ -73,6 +74,25 @@ def _fit(design: Design, problem: Problem, max_factors: int) -> tuple[Smooth, Ar
     products = [term for term, own in owners.items() if len(own) > 1 or max(own) >= n_columns]
     fit = Smooth(design.basis, terms, coefficients * sizes, selected, products[:_MAX_PRODUCTS])
     return fit, held_out
+
+
+def _by_arm(design: Design, selected: list[Term], start: Array) -> tuple[list[Term], Array]:
+    """Gives each arm its own curves in a column along which the arms are seen to differ.
+
+    A shared curve would carry one arm's bend into another, just where that has few rows.
+    """
+    arms = [atom for atom in design.treatments if design.binary[atom]]
+    if not 2 <= len(arms) <= 4 or not (design.atoms[arms].sum(0) == 1).all():
+        return selected, start
+    columns = [set(design.owners[list(term)]) for term in selected]
+    differing = [own.difference(arms) for own in columns if own.intersection(arms)]
+    split: dict[Term, float] = {}
+    for term, own, coefficient in zip(selected, columns, start, strict=True):
+        curved = len(own) == 1 and (len(term) > 1 or design.orders[term[0]] > 0)
+        parts = [tuple(sorted((*term, arm))) for arm in arms] if curved and own in differing else [term]
+        for part in parts:
+            split[part] = split.get(part, 0) + coefficient
+    return list(split), np.array(list(split.values()))
 
 
 def _blocks(design: Design, selected: list[Term]) -> Iterator[list[Term]]:

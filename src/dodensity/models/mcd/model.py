@@ -6,13 +6,10 @@ import numpy as np
 
 from dodensity.arrays import Array, Rng
 from dodensity.models.base import ConditionalDensity
-from dodensity.models.learners import GAMMA, GAUSSIAN, Smooth, Stack, fit_smooth, fit_stack
-from dodensity.models.learners.stack import is_real_gain
+from dodensity.models.learners import GAUSSIAN, Smooth, Spread, Stack, fit_smooth, fit_spread, fit_stack
 from dodensity.models.mcd.contrast import N_BINS, Contrast, rank_bins
 from dodensity.models.mcd.marginal import Marginal
 from dodensity.models.transform import Scored
-
-_MIN_SCALE = 1e-4  # scores have about unit spread
 
 
 class MCD(ConditionalDensity):
@@ -50,10 +47,10 @@ class MCD(ConditionalDensity):
     def _fit_scores(self, scored: Scored, rng: Rng) -> "Pivot":
         scores, sample = scored.scores, scored.design.sample
         # Residuals are held-out ones throughout: fitted ones would make every law too narrow.
-        scale, spreads = _fit_scale(scored, scores - scored.held_out)
-        location, centres = fit_stack(sample, scores, GAUSSIAN, *_reweighted(scored, spreads), rng)
+        scale, spreads = scored.spread, scored.held_out_spreads
+        location, centres = fit_stack(sample, scores, GAUSSIAN, *_reweighted(scored), rng)
         if centres is not scored.held_out:
-            scale, spreads = _fit_scale(scored, scores - centres)
+            scale, spreads = fit_spread(scored.design, scores - centres)
         pivots = (scores - centres) / spreads
         marginal = Marginal.fit(pivots, sample.weights)
         atoms = location.smooth.basis.atoms(sample.X)
@@ -64,37 +61,9 @@ class MCD(ConditionalDensity):
         return Pivot(location, scale, marginal, contrast)
 
 
-@dataclass(frozen=True)
-class Scale:
-    typical: float
-    log_ratio: Smooth | None
-    limits: tuple[float, float] = (0.0, 0.0)
-
-    def predict(self, atoms: Array) -> Array:
-        if self.log_ratio is None:
-            return np.full(atoms.shape[1], self.typical)
-        return self.typical * np.exp(np.clip(self.log_ratio.predict(atoms), *self.limits))
-
-
-def _fit_scale(scored: Scored, residuals: Array) -> tuple[Scale, Array]:
-    """The scale, constant unless a varying one predicts better, and its held-out values."""
-    design, sample = scored.design, scored.design.sample
-    sizes = np.abs(residuals)
-    sizes = np.clip(sizes, _MIN_SCALE, max(np.quantile(sizes, 0.995), _MIN_SCALE))
-    mean = float(np.average(sizes, weights=sample.weights))
-    typical = mean * np.sqrt(np.pi / 2)  # the standard deviation, were the residuals normal
-    log_ratio, held_out = fit_smooth(design, sizes / mean, GAMMA, max_factors=1)
-    low, high = np.quantile(held_out, [0.005, 0.995])
-    limits = (max(float(low), -4.0), float(high))
-    held_out = np.clip(held_out, *limits)
-    gains = sample.weights * (sizes / mean - GAMMA.loss(sizes / mean, held_out))
-    if is_real_gain(gains, sample.units):
-        return Scale(typical, log_ratio, limits), typical * np.exp(held_out)
-    return Scale(typical, None), np.full(len(sizes), typical)
-
-
-def _reweighted(scored: Scored, spreads: Array) -> tuple[Smooth, Array]:
+def _reweighted(scored: Scored) -> tuple[Smooth, Array]:
     """The smooth location, refitted to trust quiet rows more if that costs nothing elsewhere."""
+    spreads = scored.held_out_spreads
     if np.log(spreads).std() > 0.25:
         precision = 1 / (spreads**2 + 0.2 * np.median(spreads) ** 2)
         precision /= precision.mean()
@@ -112,7 +81,7 @@ def _contrast_features(location: Stack, atoms: Array, centres: Array) -> Array:
 @dataclass(frozen=True)
 class Pivot:
     location: Stack
-    scale: Scale
+    scale: Spread
     marginal: Marginal
     contrast: Contrast | None
 
