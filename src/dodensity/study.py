@@ -115,7 +115,8 @@ def fit(
         )
     for note in nuisances.notes:
         warnings.warn(note, OverlapWarning, stacklevel=2)
-    groups = Groups.of(rows.units, group_rng)
+    # A lone dose rests on fewer rows and is asked about many times, so it gets fewer groups.
+    groups = Groups.of(rows.units, 400 if assigned.n_doses == 1 else 1000, group_rng)
     return Study(Estimator(rows, assigned, nuisances, groups, method, int(seed)), n_jobs)
 
 

@@ -9,9 +9,8 @@ from scipy.optimize import isotonic_regression
 from dodensity.arrays import Array
 from dodensity.data.support import Support
 
-_EVEN_CELLS = 160
-_QUANTILE_CELLS = 48
-_EXTREMES = 8
+# Cells that are even on the warped scale, between quantiles, and around extreme values.
+_FINE, _COARSE = (160, 48, 8), (64, 16, 3)
 _MAX_HEAPS = 64
 
 
@@ -65,18 +64,19 @@ class Grid:
         focus = np.sort(focus[~np.isin(focus, support.masses)])
         if len(np.unique(focus)) < 10:
             focus = pooled
+        n_even, n_quantile, n_extreme = _COARSE if coarse else _FINE
         warp = Warp.of(focus)
-        bin_edges = support.round_down(warp.spaced(pooled[0], pooled[-1], _EVEN_CELLS >> coarse))
+        bin_edges = support.round_down(warp.spaced(pooled[0], pooled[-1], n_even))
         steps = np.r_[support.masses, _heaps(support)]
         edges = [
             bin_edges,
             steps,
             support.just_below(steps),
-            _around_extremes(focus, _EXTREMES >> coarse),
+            _around_extremes(focus, n_extreme),
         ]
         edges += [
-            _between_quantiles(focus, _QUANTILE_CELLS >> coarse),
-            _between_quantiles(pooled, 16),
+            _between_quantiles(focus, n_quantile),
+            _between_quantiles(pooled, n_quantile // 3),
         ]
         edges += [support.just_below(pooled[:1]), pooled[-1:]]
         lasts = np.unique(np.r_[support.round_down(np.concatenate(edges)), support.high])
@@ -118,7 +118,10 @@ class Grid:
     def quantiles(self, cdfs: Array, p: Array) -> Array:
         """CDFs x levels: the smallest y with F(y) >= p, for each row of monotone `cdfs`."""
         p = np.maximum(p - 1e-12, 1e-12)
-        cell = np.array([cdf.searchsorted(p) for cdf in cdfs])
+        if len(p) < 30:
+            cell = np.array([(cdfs < level).sum(1) for level in p], int).reshape(-1, len(cdfs)).T
+        else:
+            cell = np.array([cdf.searchsorted(p) for cdf in cdfs])
         before = np.take_along_axis(cdfs, cell - 1, 1) * (cell > 0)
         inside = (p - before) / (np.take_along_axis(cdfs, cell, 1) - before)
         y = self.firsts[cell] - self.step / 2 + inside * self.widths[cell]
@@ -134,7 +137,7 @@ def _heaps(support: Support) -> Array:
 
 def _between_quantiles(ordered: Array, count: int) -> Array:
     """Edges lie between two values, or each cell's mean would be too low."""
-    tail = np.geomspace(min(_EXTREMES / len(ordered), 1 / count), 1 / count, count // 8 + 1)
+    tail = np.geomspace(min(8 / len(ordered), 1 / count), 1 / count, count // 8 + 1)
     levels = np.r_[tail, np.arange(1, count) / count, 1 - tail]
     ranks = np.clip((levels * len(ordered)).astype(int), 1, len(ordered) - 1)
     return (ordered[ranks - 1] + ordered[ranks]) / 2

@@ -34,13 +34,16 @@ class Multipliers:
         pair = np.random.default_rng([*self.entropy, 2, arm]).standard_normal((N_DRAWS, 3, 2))
         return pair @ [np.cos(np.pi * position), np.sin(np.pi * position)]
 
-    def student_scales(self, n_groups: float) -> Array:
-        """Per draw, the factor that turns a normal into Student's t, as few groups require."""
-        degrees = max(int(n_groups) - 1, 3)
-        if degrees > 200:
-            return np.ones((N_DRAWS, 1))
-        ranks = np.random.default_rng([*self.entropy, 1]).permutation(N_DRAWS)
-        return _student_scales(degrees)[ranks, None]
+    def draw(self, influence: Array, degrees: int | None) -> Array:
+        """Draws of an error, from groups x values of influence: normal, or else Student's t."""
+        unit = float(np.abs(influence).max(initial=0)) or 1.0  # keeps any units within float32
+        with single_threaded():
+            errors = (self.normals @ (influence / unit).astype(np.float32)).astype(float)
+        errors *= unit
+        if degrees:
+            ranks = np.random.default_rng([*self.entropy, 1]).permutation(N_DRAWS)
+            errors *= _student_scales(degrees)[ranks, None]
+        return errors
 
     def __getstate__(self) -> dict[str, object]:
         return {"entropy": self.entropy, "n_groups": self.n_groups}
@@ -55,6 +58,8 @@ class CdfEstimate:
     """A CDF on a grid, before it is made monotone, and the influence of each group on it.
 
     Both come in two parts, because the density smooths the plug-in and the correction apart.
+    Errors are drawn for a linear function `read` of the CDF, which acts on the last axis.
+    Applying it before the multipliers makes small questions cheap.
     """
 
     def __init__(
@@ -62,44 +67,41 @@ class CdfEstimate:
     ) -> None:
         self._multipliers, self._arm, self._position = multipliers, arm, position
         self.has_errors = method != "plugin"
-        self._model, self._residual = (
-            _Ratio(sums.model, sums.population),
-            _Ratio(sums.residual, sums.weight),
-        )
-        self.plugin, self.correction = self._model.mean, self._residual.mean * self.has_errors
+        self.plugin, self._model = _mean(sums.model, sums.population)
+        correction, self._residual = _mean(sums.residual, sums.weight)
+        self.correction = correction * self.has_errors
+        self._degrees = (_degrees(sums.population), _degrees(sums.weight))
         self._unseen = _unseen_errors(sums, self.plugin, self.correction, method)
 
     def errors(self, read: Callable[[Array], Array]) -> tuple[Array, Array]:
-        """Draws of the plug-in's and the correction's error in a linear function of the CDF.
-
-        `read` acts on the last axis. Applying it before the multipliers makes small questions cheap.
-        """
-        plugin = self._model.errors(read, self._multipliers)
-        plugin += self._multipliers.spare(self._arm, self._position) @ read(self._unseen)
-        return plugin, self._residual.errors(read, self._multipliers)
+        """Draws of the plug-in's error and of the correction's."""
+        plugin = self._multipliers.draw(read(self._model), self._degrees[0]) + self._spare(read)
+        return plugin, self._multipliers.draw(read(self._residual), self._degrees[1])
 
     def total_errors(self, read: Callable[[Array], Array]) -> Array | None:
-        return np.add(*self.errors(read)) if self.has_errors else None
+        if not self.has_errors:
+            return None
+        if any(self._degrees):
+            return np.add(*self.errors(read))
+        return self._multipliers.draw(read(self._model + self._residual), None) + self._spare(read)
+
+    def _spare(self, read: Callable[[Array], Array]) -> Array:
+        return self._multipliers.spare(self._arm, self._position) @ read(self._unseen)
 
 
-class _Ratio:
-    """A weighted mean over groups."""
+def _mean(sums: Array, weights: Array) -> tuple[Array, Array]:
+    """A weighted mean over groups, and each group's influence on it."""
+    total = weights.sum()
+    mean = sums.sum(0) / total
+    # A heavy group pulls the mean towards itself, which would hide part of its deviation.
+    scale = total * np.sqrt(np.maximum(1 - weights / total, 0.01))
+    return mean, ((sums - weights[:, None] * mean) / scale[:, None]).astype(np.float32)
 
-    def __init__(self, sums: Array, weights: Array) -> None:
-        total = weights.sum()
-        self.mean, self._n_groups = sums.sum(0) / total, effective_size(weights)
-        # A heavy group pulls the mean towards itself, which would hide part of its deviation.
-        scale = total * np.sqrt(np.maximum(1 - weights / total, 0.01))
-        self._influence = ((sums - weights[:, None] * self.mean) / scale[:, None]).astype(
-            np.float32
-        )
 
-    def errors(self, read: Callable[[Array], Array], multipliers: Multipliers) -> Array:
-        with single_threaded():
-            influence = read(self._influence)
-            unit = float(np.abs(influence).max(initial=0)) or 1.0  # keeps any units within float32
-            errors = multipliers.normals @ (influence / unit).astype(np.float32)
-        return errors * (unit * multipliers.student_scales(self._n_groups))
+def _degrees(weights: Array) -> int | None:
+    """Of freedom, if so few that Student's t differs from the normal."""
+    degrees = max(int(effective_size(weights)) - 1, 3)
+    return degrees if degrees < 100 else None
 
 
 def _unseen_errors(sums: GroupSums, plugin: Array, correction: Array, method: Method) -> Array:

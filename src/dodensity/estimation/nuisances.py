@@ -20,7 +20,7 @@ from dodensity.treatments.dose_ratio import DoseBins, stabilised
 from dodensity.treatments.propensity import known_propensities, recalibrated
 from dodensity.treatments.treatment import Treatment
 
-_PROBED_ROWS = 500
+_PROBED_ROWS = 400
 
 
 @dataclass(frozen=True)

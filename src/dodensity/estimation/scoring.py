@@ -58,22 +58,21 @@ class Scoring:
 
     def _model_cdf(self, task: Task) -> tuple[Array, Array]:
         """The task's rows, and rows x cells of F."""
-        parts = []
-        for fold, index in task:
-            model = self.nuisances.models[fold]
-            if model is None or not len(index):
-                parts.append(np.zeros((len(index), len(self.grid.lasts))))
-            else:
-                X = self.treatment.design(self.rows.design(index), self.at.code, self.at.doses)
-                parts.append(model.cdf(X, self.grid.lasts[None, :]))
-        cdf = np.concatenate(parts)
+        index, models = np.concatenate([rows for _, rows in task]), self.nuisances.models
+        folds = np.concatenate([np.full(len(rows), fold % len(models)) for fold, rows in task])
+        cdf = np.zeros((len(index), len(self.grid.lasts)))
+        X = self.treatment.design(self.rows.design(index), self.at.code, self.at.doses)
+        for fold in np.unique(folds):
+            if (model := models[fold]) is not None:
+                cdf[folds == fold] = model.cdf(X[folds == fold], self.grid.lasts[None, :])
         cdf[:, -1] = 1  # whatever a model puts beyond the observed range goes to its end
-        return np.concatenate([index for _, index in task]), cdf
+        return index, cdf
 
     def _sums(self, task: Task, sample: Array | None) -> GroupSums:
         weighting = self.weighting
-        index, cdf = self._model_cdf(task)
-        probed, rival = self._model_cdf([(k - 1, i[weighting.doubt[i] > 0]) for k, i in task])
+        probes = [(fold - 1, rows[weighting.doubt[rows] > 0]) for fold, rows in task]
+        ends = [sum(len(rows) for _, rows in task)]
+        (index, probed), (cdf, rival) = (np.split(x, ends) for x in self._model_cdf(task + probes))
         doubt = weighting.doubt[probed] @ np.abs(rival - cdf[weighting.doubt[index] > 0])
 
         used = weighting.weights[index] != 0

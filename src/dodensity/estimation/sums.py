@@ -13,8 +13,6 @@ from scipy.sparse import csr_array
 
 from dodensity.arrays import Array, Rng
 
-MAX_GROUPS = 1000
-
 
 @dataclass(frozen=True)
 class Groups:
@@ -24,10 +22,10 @@ class Groups:
     count: int
 
     @classmethod
-    def of(cls, units: Array, rng: Rng) -> Self:
+    def of(cls, units: Array, most: int, rng: Rng) -> Self:
         """At random: in a sorted table, groups by position would differ too little."""
         n_units = int(units.max()) + 1
-        return cls((rng.permutation(n_units) % MAX_GROUPS)[units], min(n_units, MAX_GROUPS))
+        return cls((rng.permutation(n_units) % most)[units], min(n_units, most))
 
     def add_up(self, index: Array, weights: Array, values: Array) -> tuple[Array, Array]:
         """For each group, the total weight and the weighted sum of `values` (rows x cells)."""

@@ -8,7 +8,15 @@ from scipy.interpolate import CubicHermiteSpline
 from scipy.special import ndtr, ndtri
 
 from dodensity.arrays import Array
-from dodensity.models.learners import GAUSSIAN, Design, Sample, Smooth, Spread, fit_smooth, fit_spread
+from dodensity.models.learners import (
+    GAUSSIAN,
+    Design,
+    Sample,
+    Smooth,
+    Spread,
+    fit_smooth,
+    fit_spread,
+)
 
 _FAR = np.geomspace(0.01, 1e9, 160)  # distances past the data at which the table has nodes
 

@@ -174,11 +174,14 @@ class Distribution:
         errors = self._estimate.total_errors(lambda cdfs: cdfs)
         if errors is None:
             return None
-        draws = np.clip(self._cdf + errors, 0, 1, dtype=np.float32)
-        draws[:, -1] = 1
-        rising = np.maximum.accumulate(draws, axis=1)
-        rising += np.minimum.accumulate(draws[:, ::-1], axis=1)[:, ::-1]
-        return self._grid.quantiles(rising / np.float64(2), p)
+        # Cells go first, so that the running extremes work on whole rows at a time.
+        rising = np.clip((self._cdf + errors).T, 0, 1, dtype=np.float32, order="C")
+        rising[-1] = 1
+        falling = rising.copy()
+        for k in range(1, len(rising)):
+            np.maximum(rising[k], rising[k - 1], out=rising[k])
+            np.minimum(falling[-k - 1], falling[-k], out=falling[-k - 1])
+        return self._grid.quantiles(((rising + falling) / 2).T, p)
 
     @cached_property
     def _density(self) -> Density:

@@ -55,12 +55,13 @@ def percentile_interval(value: Array, draws: Array, level: float) -> Limits:
 def percentile_band(value: Array, draws: Array, level: float) -> Limits:
     """The narrowest equal-tailed envelope that holds the given share of whole draws.
 
-    Ties are broken at random, so values whose draws have collapsed on a point mass count as
+    Ties are broken at random, so values whose draws jump between point masses count as
     independent comparisons. That errs on the wide side.
     """
-    ties = np.random.default_rng(0).random(draws.shape)
-    ranks = np.lexsort((ties, draws), axis=0).argsort(0)
-    depth = np.minimum(ranks, len(draws) - 1 - ranks).min(1)
+    varying = draws[:, np.ptp(draws, axis=0) > 0]
+    ties = np.random.default_rng(0).random(varying.shape)
+    ranks = np.lexsort((ties, varying), axis=0).argsort(0)
+    depth = np.minimum(ranks, len(draws) - 1 - ranks).min(1, initial=len(draws) // 2)
     return _envelope(value, draws, int(np.quantile(depth, 1 - level)))
 
 

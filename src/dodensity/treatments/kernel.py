@@ -8,10 +8,8 @@ from scipy.ndimage import gaussian_filter1d
 
 from dodensity.arrays import Array
 from dodensity.models.learners.curves import KNOT_LEVELS, choose_warp, warped
-import os
 
-TOP = float(os.environ.get("TOP", 1.1))
-_BANDWIDTHS = np.geomspace(TOP, 0.3, 6)  # times sd n^(-1/5); wider ones make intervals too short
+_BANDWIDTHS = np.geomspace(1.45, 0.3, 7)  # times sd n^(-1/5); wider ones make intervals too short
 _UNDERSMOOTHING = 0.7  # intervals leave out bias, so it must be less than prediction would allow
 _WANTED_ROWS = 60
 _CELLS = 400

@@ -89,7 +89,9 @@ def _by_arm(design: Design, selected: list[Term], start: Array) -> tuple[list[Te
     split: dict[Term, float] = {}
     for term, own, coefficient in zip(selected, columns, start, strict=True):
         curved = len(own) == 1 and (len(term) > 1 or design.orders[term[0]] > 0)
-        parts = [tuple(sorted((*term, arm))) for arm in arms] if curved and own in differing else [term]
+        parts = (
+            [tuple(sorted((*term, arm))) for arm in arms] if curved and own in differing else [term]
+        )
         for part in parts:
             split[part] = split.get(part, 0) + coefficient
     return list(split), np.array(list(split.values()))

@@ -17,9 +17,7 @@ from dodensity.models.learners.stack import is_real_gain
 from dodensity.models.learners.trees import lightgbm, tree_settings
 
 N_BINS = 64
-import os
-E=lambda k,d: float(os.environ.get(k,d))
-_N_SPLINES = int(E('NS',8))
+_N_SPLINES = 8
 _MIN_ROWS = 100
 _MAX_ROUNDS, _PATIENCE = 150, 4
 
@@ -72,7 +70,7 @@ class Contrast:
         def objective(g: Array, _: Any) -> tuple[Array, Array]:
             mean, square = np.hsplit(_bin_probabilities(g.astype(np.float32)) @ moments, 2)
             # The floor stands in for the cross terms that a diagonal Hessian leaves out.
-            return (mean - own) * own_weights, np.maximum(square - mean**2, E('FL',.3)) * own_weights
+            return (mean - own) * own_weights, np.maximum(square - mean**2, 0.3) * own_weights
 
         def metric(g: Array, _: Any) -> tuple[str, float, bool]:
             return "gain", float(weights[held] @ _gains(g, bins[held])), True
@@ -84,7 +82,7 @@ class Contrast:
             num_class=_N_SPLINES,
             learning_rate=learning_rate,
             num_leaves=6,
-            min_gain_to_split=E('MG',10),
+            min_gain_to_split=7.0,
         )
         features = sample.X.astype(np.float32)
         training = lightgbm.Dataset(features[~held], bins[~held])

@@ -15,7 +15,10 @@ _NODES = np.linspace(-1, 1, _CELLS + 1)
 
 def _squash(u: Array) -> Array:
     """Maps the line to (-1, 1). One bandwidth there is a wider one in the tails."""
-    return u / np.sqrt(_BEND**2 + u * u)
+    root = u * u  # in place from here on: this runs on every row and cell
+    root += _BEND**2
+    np.sqrt(root, out=root)
+    return np.divide(u, root, out=root)
 
 
 @dataclass(frozen=True)
@@ -50,7 +53,10 @@ class Marginal:
 
     def cdf(self, u: Array) -> Array:
         position, cell = _locate(u)
-        return self.below[cell] + self.masses[cell] * (position - cell)
+        position -= cell
+        position *= self.masses.take(cell)
+        position += self.below.take(cell)
+        return position
 
     def logpdf(self, u: Array) -> Array:
         log_slope = 2 * np.log(_BEND) - 1.5 * np.log(_BEND**2 + u * u)
@@ -62,5 +68,7 @@ class Marginal:
 
 
 def _locate(u: Array) -> tuple[Array, Array]:
-    position = (_squash(u) + 1) * (_CELLS / 2)
-    return position, np.minimum(position.astype(np.intp), _CELLS - 1)
+    position = _squash(u)
+    position += 1
+    position *= _CELLS / 2 * (1 - 1e-15)  # so that the top falls in the last cell
+    return position, position.astype(np.intp)

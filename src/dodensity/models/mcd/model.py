@@ -6,7 +6,15 @@ import numpy as np
 
 from dodensity.arrays import Array, Rng
 from dodensity.models.base import ConditionalDensity
-from dodensity.models.learners import GAUSSIAN, Smooth, Spread, Stack, fit_smooth, fit_spread, fit_stack
+from dodensity.models.learners import (
+    GAUSSIAN,
+    Smooth,
+    Spread,
+    Stack,
+    fit_smooth,
+    fit_spread,
+    fit_stack,
+)
 from dodensity.models.mcd.contrast import N_BINS, Contrast, rank_bins
 from dodensity.models.mcd.marginal import Marginal
 from dodensity.models.transform import Scored
@@ -106,8 +114,12 @@ class PivotLaws:
         ranks = self.marginal.cdf((y - self.centres) / self.spreads)
         if self.bins is None:
             return ranks
-        k = rank_bins(ranks)
-        return _pick(self.bins.cumsum(1), k) - _pick(self.bins, k) * (k + 1 - ranks * N_BINS)
+        ranks *= N_BINS * (1 - 1e-12)
+        k = ranks.astype(np.intp)
+        ranks -= k
+        k += N_BINS * np.arange(len(k))[:, None]
+        ranks *= self.bins.take(k)
+        return ranks + (self.bins.cumsum(1) - self.bins).take(k)
 
     def logpdf(self, y: Array) -> Array:
         u = (y - self.centres) / self.spreads
