@@ -15,7 +15,7 @@ from dodensity.models.learners import Sample
 from dodensity.models.seeding import seeded_clone
 from dodensity.treatments.propensity import fit_classifier
 
-_MODEL_BINS = 24
+_MODEL_BINS = 16
 _CLASSIFIER_BINS = 8  # a classifier shares nothing between bins, so it gets fewer
 _ROWS_PER_BIN = 12
 
@@ -29,8 +29,8 @@ class DoseBins:
     def of(cls, doses: Array, learner: Any) -> Self:
         most = _MODEL_BINS if hasattr(learner, "cdf") else _CLASSIFIER_BINS
         count = int(np.clip(len(doses) // _ROWS_PER_BIN, 2, most))
-        # Finer in the tails, where the ratio changes fastest.
-        levels = ndtr(np.linspace(-2.4, 2.4, count + 1))[1:-1]
+        # Finer towards the tails, where the ratio changes fastest, but not so far as to be noisy.
+        levels = ndtr(np.linspace(-2.0, 2.0, count + 1))[1:-1]
         tops = np.unique(np.quantile(doses, levels, method="lower"))
         tops = tops[tops < doses.max()]
         bins = np.searchsorted(tops, doses)

@@ -18,7 +18,7 @@ class Family:
     loss: Callable[[Array, Array], Array]
     newton: Callable[[Array, Array], tuple[Array, Array]]
     free_dispersion: bool
-    entry_price: float = 2  # the least z^2 that lets a term into the smooth learner
+    entry_price: float = 6  # the least z^2 that lets a term into the smooth learner
 
     def dispersion(self, gradient: Array, weights: Array, n_parameters: float) -> float:
         if not self.free_dispersion:
@@ -53,8 +53,8 @@ def _gamma_newton(y: Array, eta: Array) -> tuple[Array, Array]:
 
 
 GAUSSIAN = Family("regression", float, _squared_loss, _squared_newton, free_dispersion=True)
-# Chances get inverted into weights, so a term that enters in some folds only is costly.
+# Chances and spreads get inverted, so a term that enters in some folds only is costly.
 LOGISTIC = Family(
     "binary", logit, _logistic_loss, _logistic_newton, free_dispersion=False, entry_price=9
 )
-GAMMA = Family("gamma", np.log, _gamma_loss, _gamma_newton, free_dispersion=True)
+GAMMA = Family("gamma", np.log, _gamma_loss, _gamma_newton, free_dispersion=True, entry_price=9)
