@@ -9,7 +9,6 @@ import pandas as pd
 
 import dodensity as dd
 from benchmarks.common import run_all, show
-from dodensity.estimation.nuisances import with_treatment
 
 # File, outcome, treatment, confounders, reference arm, and each other arm's published effect.
 STUDIES = {
@@ -54,14 +53,16 @@ STUDIES = {
 
 def direct_mean(study, label):
     """The textbook AIPW mean from the study's nuisances: no grid, no CDF and no weight cap."""
-    rows, nuisances, code = study._rows, study._nuisances, study._arms.code(label)
+    rows, nuisances = study._estimator.rows, study._estimator.nuisances
+    treatment = study._estimator.treatment
+    code = treatment.resolve(label).code
     # Levels crowd into the upper tail, where a long-tailed or mostly zero outcome has its mean.
     edges = np.unique(np.r_[np.linspace(0, 1, 101), 1 - np.geomspace(1e-6, 0.05, 200)])
     fitted = np.empty(len(rows))
     for model, index in zip(nuisances.models, nuisances.scored, strict=True):
-        X = with_treatment(rows.design(index), study._arms, code)
+        X = treatment.design(rows.design(index), code, ())
         fitted[index] = model.quantile(X, [(edges[:-1] + edges[1:]) / 2]) @ np.diff(edges)
-    own = (study._arms.codes == code) & rows.observed
+    own = (treatment.arms.codes == code) & rows.observed
     chances = nuisances.chances.propensities[own, code] * nuisances.chances.seen[own, code]
     return fitted.mean() + np.average(rows.outcome[own] - fitted[own], weights=1 / chances)
 

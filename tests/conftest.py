@@ -2,7 +2,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import settings
+from scipy import stats
 from scipy.special import expit
+from sklearn.base import BaseEstimator
 
 import dodensity as dd
 
@@ -16,6 +18,27 @@ def confounded(n=600, seed=0):
     a, b = rng.normal(size=(2, n))
     t = (rng.random(n) < expit(0.8 * a)).astype(int)
     return pd.DataFrame({"a": a, "b": b, "t": t, "y": t + a + 0.5 * b + rng.normal(size=n)})
+
+
+def dosed(n=1500, seed=0):
+    """Y under do(t) is normal, with mean 2 sin(t) and variance 2.25."""
+    table, rng = confounded(n, seed), np.random.default_rng([seed, 1])
+    noise = table.y - table.t
+    table["t"] = 0.5 * table.a + rng.normal(size=n)
+    return table.assign(y=2 * np.sin(table.t) + noise)
+
+
+class FixedNormal(BaseEstimator):
+    """Learns nothing: y is normal around slope times the last column but one."""
+
+    def __init__(self, slope=1.0):
+        self.slope = slope
+
+    def fit(self, X, y, **options):
+        return self
+
+    def cdf(self, X, y):
+        return stats.norm.cdf(y, self.slope * X[:, [-2]], 1.5)
 
 
 def fit(table, **options):

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from dodensity.cli import main
-from tests.conftest import effect
+from tests.conftest import dosed, effect
 
 ARGUMENTS = ["estimate", "t.csv", "--outcome", "y", "--treatment", "t", "--confounders", "a, b"]
 
@@ -74,6 +74,30 @@ def test_progress_shows_on_a_terminal_only(capsys, monkeypatch):
     monkeypatch.setenv("TERM", "xterm")
     main(ARGUMENTS)
     assert "Fitting" in capsys.readouterr().err
+
+
+def test_doses_are_picked_or_chosen(capsys):
+    dosed().to_csv("t.csv", index=False)
+    assert main([*ARGUMENTS, "--at", "-1,0.5", "--at", "1", "--json", "--out", "out"]) == 0
+    rows = json.loads(capsys.readouterr().out)["summary"]
+    assert {(r["treatment"], r["reference"]) for r in rows[3:5]} == {(0.5, -1), (1, -1)}
+    means = pd.read_csv("out/doses.csv").query("statistic == 'mean'").set_index("dose")
+    assert means.estimate[1.0] == pytest.approx(rows[1]["estimate"])
+    assert main(ARGUMENTS) == 0
+    assert capsys.readouterr().out.count("difference") == 2
+    assert main([*ARGUMENTS, "--at", "200"]) == 2
+    assert "The supported range is" in capsys.readouterr().err
+
+
+def test_several_treatments(table, capsys):
+    table.assign(t=table.t.map({0: "no", 1: "yes"})).to_csv("t.csv", index=False)
+    arguments = [*ARGUMENTS[:4], "--treatment", "t,b", "--confounders", "a", "--out", "out"]
+    assert main([*arguments, "--at", "Yes,0.5", "--reference", "no,0", "--json"]) == 0
+    gap = json.loads(capsys.readouterr().out)["summary"][2]
+    assert (gap["treatment"], gap["reference"]) == (["yes", 0.5], ["no", 0])
+    assert abs(gap["estimate"] - 1.25) < 3.5 * gap["std_error"]
+    assert main([*arguments, "--force"]) == 0
+    assert main([*arguments, "--force", "--at", "yes"]) == 2
 
 
 def test_help_imports_no_numerical_library():

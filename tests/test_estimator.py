@@ -5,25 +5,10 @@ import pandas as pd
 import pytest
 from scipy import stats
 from scipy.special import expit
-from sklearn.base import BaseEstimator
-from sklearn.dummy import DummyClassifier
 
 import dodensity as dd
 from dodensity.estimation import folds, scoring
-from tests.conftest import assert_near, confounded, effect, figures, fit
-
-
-class FixedNormal(BaseEstimator):
-    """Learns nothing: y is normal around slope times the last column but one."""
-
-    def __init__(self, slope=1.0):
-        self.slope = slope
-
-    def fit(self, X, y, **options):
-        return self
-
-    def cdf(self, X, y):
-        return stats.norm.cdf(y, self.slope * X[:, [-2]], 1.5)
+from tests.conftest import FixedNormal, assert_near, confounded, effect, figures, fit
 
 
 def test_recovers_a_normal_law():
@@ -54,13 +39,6 @@ def test_equals_a_naive_loop(table, method):
             influence += weights * (residuals - correction) / weights.sum()
             # 2,000 bootstrap draws give a standard error to within 1.6%.
             assert law.cdf(y).std_error == pytest.approx(np.linalg.norm(influence), rel=0.06)
-
-
-def test_either_nuisance_may_be_wrong():
-    table = confounded(8000)
-    assert_near(effect(fit(table, model=FixedNormal(-1))), 1)
-    assert_near(effect(fit(table, propensity=DummyClassifier())), 1)
-    assert effect(fit(table, model=FixedNormal(0), propensity=DummyClassifier())).value > 1.5
 
 
 def test_a_trial_gives_the_difference_in_means_even_when_sorted():
@@ -156,7 +134,7 @@ def test_populations():
 
 def test_a_single_split_scores_the_other_rows(table):
     study = fit(table, folds=0.8)
-    assert len(study._nuisances.scored[0]) == 120
+    assert len(study._estimator.nuisances.scored[0]) == 120
     assert_near(effect(study), 1)
 
 

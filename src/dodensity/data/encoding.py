@@ -55,7 +55,7 @@ class Encoder:
         return _compact(frame, self.levels)
 
     def is_compact(self, X: Any) -> bool:
-        """Whether `X` is already what `compact` would return, which spares a trip through pandas."""
+        """Whether `X` is already what `compact` would return, so that pandas can be skipped."""
         plain = isinstance(X, np.ndarray) and X.dtype == float and not self.levels
         return plain and np.shape(X)[1:] == (len(self.names),) and not np.isinf(X).any()
 

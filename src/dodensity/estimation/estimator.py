@@ -103,13 +103,13 @@ class Estimator:
 
     def _kernel(self, code: int) -> Kernel:
         rows, arms = self.rows, self.treatment.arms
-        own, doses = (arms.codes == code) & rows.observed, self.treatment.doses[:, 0]
+        own, doses = (arms.codes == code) & rows.observed & self._scored, self.treatment.doses[:, 0]
         chances = self.nuisances.chances.of(code, np.ones(len(arms)), doses)[own]
         weights = rows.weights[own] / np.maximum(chances, 0.2 * own.mean())
         ranks: Array = self.nuisances.ranks[own].mean(1)
         if self.method == "ipw":
             ranks = np.searchsorted(np.sort(rows.outcome[own]), rows.outcome[own]) / own.sum()
-        return Kernel.fit(doses[own], weights, ranks)
+        return Kernel.fit(doses[own], weights, rows.units[own], ranks)
 
     def _position(self, at: Intervention) -> float:
         """How far along its range a lone dose is, from 0 to 1."""
@@ -127,7 +127,7 @@ class Estimator:
         if not parts:
             return (
                 "No dose is supported, so the remedy is more data, or data in which similar rows "
-                "have different doses. Check that no confounder is a copy or a consequence of a dose."
+                "have different doses. Check that no confounder is a copy or a result of a dose."
             )
         others = ", each with the other doses at their medians" if treatment.n_doses > 1 else ""
         return f"The supported range is {'; '.join(parts)}{others}."

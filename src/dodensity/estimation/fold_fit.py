@@ -92,7 +92,7 @@ class FoldFit:
         return chances
 
     def ranks(self, index: Array) -> Array:
-        """Rows x 2: the model's CDF just below and at each outcome, under the row's own treatment."""
+        """Rows x 2: the model's CDF just below and at each outcome, under its own treatment."""
         ranks, observed = np.zeros((len(index), 2)), self.rows.observed[index]
         if self.model is not None and self.treatment.n_doses and observed.any():
             index, y = index[observed], self.rows.outcome[index[observed]]

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, cached_property
-from typing import Literal, Self
+from typing import Literal
 
 import numpy as np
 from scipy.special import chdtri

@@ -121,7 +121,7 @@ def _check_arms_present(rows: Rows, arms: Arms, folds: list[Fold]) -> None:
     sides = [fold.training for fold in folds] + [np.concatenate([fold.scored for fold in folds])]
     for index in sides:
         sizes = np.bincount(arms.codes[index[rows.observed[index]]], minlength=len(arms))
-        for code in np.flatnonzero(sizes < 2):
+        for code in np.flatnonzero(sizes < 2).tolist():
             raise InputError(
                 f"{arms.describe(code) if arms.levels else 'The outcome'} is too rare to be on "
                 "both sides of every split. Use more folds, or merge rare arms with similar ones."

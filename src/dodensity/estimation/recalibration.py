@@ -11,13 +11,13 @@ from typing import Self
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from dodensity.arrays import Array, Rng, effective_size
+from dodensity.arrays import Array, Rng
 from dodensity.data.rows import Rows
 from dodensity.estimation.folds import MAX_TRAINING_ROWS
 from dodensity.estimation.trend_terms import TrendTerms
 from dodensity.models.learners import Sample
 from dodensity.treatments.treatment import Intervention, Treatment
-from dodensity.treatments.weights import MIN_EFFECTIVE_ROWS, Unsupported
+from dodensity.treatments.weights import Unsupported, check_enough
 
 _EDGE = 1e-12
 _BEYOND = 99.0  # a score that no residual reaches
@@ -56,8 +56,9 @@ class RankTrend:
         features = np.vstack([np.c_[terms.of_doses(X), terms.of_confounders(X)] for X in designs])
         inverse_gram = np.linalg.pinv(features.T * weights @ features, rtol=1e-9, hermitian=True)
         projection = inverse_gram @ features.T * weights
-        # A residual is too small by its row's pull on the fit.
-        inflation = np.maximum(1 - np.einsum("ji,ij->i", projection, features), 0.1) ** -0.5
+        # A residual is too small by its cluster's pull on the fit.
+        leverage = np.bincount(rows.units, np.einsum("ji,ij->i", projection, features))
+        inflation = np.maximum(1 - leverage[rows.units], 0.25) ** -0.5
 
         shift = np.zeros(features.shape[1])
         for _ in range(5):  # Newton steps of a probit fit; without ties the first is exact
@@ -71,7 +72,7 @@ class RankTrend:
         sizes = sizes / (weights @ sizes) - 1
         stretch = projection @ sizes
         errors = np.c_[level_errors, sizes - features @ stretch] * inflation[:, None]
-        residuals = drawn * inflation / _factor(features @ stretch)
+        residuals = drawn / _factor(features @ stretch)
 
         order = np.flatnonzero(weights)[np.argsort(residuals[weights > 0])]
         quantiles = np.interp(
@@ -101,12 +102,7 @@ class RankTrend:
             trends[index] = moved @ self.coefficients
             average += members[index] @ moved / members.sum()
         pulls = self.features @ (self.inverse_gram @ average)
-        size = effective_size(self.weights * pulls)
-        if size < MIN_EFFECTIVE_ROWS / 2:
-            raise Unsupported(
-                f"Given the confounders, the doses vary so little towards {at.description} that "
-                f"the rows are worth only {size:.1f} there."
-            )
+        check_enough(self.weights * pulls, self.rows.units, at)
         return Recalibration(self, trends[:, 0], _factor(trends[:, 1]), pulls)
 
     def _check_inside(self, at: Intervention) -> None:

@@ -35,34 +35,28 @@ class TrendTerms:
         their coefficients belongs in the intervals.
         """
         scored = choose_scale(sample, y, (-np.inf, np.inf))
-        design = scored.design
-        fits = [
-            scored.smooth,
-            fit_smooth(design, (errors - errors.mean()) / (errors.std() + 1e-12), GAUSSIAN)[0],
+        steps = list(scored.smooth.basis.steps)
+        design = scored.design.with_steps(steps)
+        # Steps that only the errors show lie past the design's atoms, and are left out.
+        in_errors = [
+            t for t in _smooth(design, errors).selected if max(t, default=0) < len(design.atoms)
         ]
-        # Step atoms lie past the design's own, and differ between the two fits.
-        found = [t for fit in fits for t in fit.selected if max(t, default=0) < len(design.atoms)]
-        doses = set(design.treatments)
-        terms = [(atom,) for atom in design.treatments]
-        for term in found:
-            if doses.intersection(design.owners[list(term)]):
-                terms += _around(design, term)
-        terms = list(dict.fromkeys(terms))[: max(len(doses), len(y) // 10)]
+        found = list(dict.fromkeys(scored.smooth.selected + in_errors))
+
+        first_step = len(scored.design.atoms)
+        dose_steps = [first_step + k for k, (j, _) in enumerate(steps) if j in design.treatments]
+        of_doses = np.isin(design.owners, design.treatments + dose_steps)
+        trends = [term for term in found if of_doses[list(term)].any()]
+        terms = list(dict.fromkeys(near for term in trends for near in _around(design, term)))
+        terms = terms[: max(len(design.treatments), len(y) // 10)]
+        # The confounders' own part in a product with a dose, and their strongest terms.
+        others = [tuple(atom for atom in term if not of_doses[atom]) for term in terms + found]
+        terms = list(dict.fromkeys([(), *terms, *others[: len(terms) + 20]]))
 
         n_columns = len(sample.treatment_columns)
+        targets = evaluate(trends[: len(design.treatments) + _MAX_ADJUSTED_TERMS], design.atoms)
         confounders = Sample(sample.X[:, n_columns:], sample.weights, sample.units)
-        adjusted = list(
-            dict.fromkeys(
-                [(atom,) for atom in design.treatments] + [t for t in found if t in terms]
-            )
-        )
-        expectations = []
-        for target in evaluate(adjusted[: len(doses) + _MAX_ADJUSTED_TERMS], design.atoms):
-            target = (target - target.mean()) / (target.std() + 1e-12)
-            expectations.append(fit_smooth(Design.of(confounders, target), target, GAUSSIAN)[0])
-        # The confounders' own part in a product with a dose, and their strongest terms.
-        others = [tuple(a for a in term if design.owners[a] not in doses) for term in terms + found]
-        terms = list(dict.fromkeys([(), *terms, *others[: len(terms) + 20]]))
+        expectations = [_smooth(Design.of(confounders, target), target) for target in targets]
         return cls(design.basis, terms, expectations, n_columns)
 
     def of_doses(self, X: Array) -> Array:
@@ -73,6 +67,10 @@ class TrendTerms:
         """Rows x expectations."""
         confounders = X[:, self.n_treatment_columns :]
         return np.array([e.predict(e.basis.atoms(confounders)) for e in self.expectations]).T
+
+
+def _smooth(design: Design, target: Array) -> Smooth:
+    return fit_smooth(design, (target - target.mean()) / (target.std() + 1e-12), GAUSSIAN)[0]
 
 
 def _around(design: Design, term: Term) -> list[Term]:

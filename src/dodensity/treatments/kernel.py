@@ -23,16 +23,15 @@ class Kernel:
     radius: float
 
     @classmethod
-    def fit(cls, doses: Array, weights: Array, ranks: Array) -> Self:
+    def fit(cls, doses: Array, weights: Array, units: Array, ranks: Array) -> Self:
         """The bandwidth that best predicts the model's errors, from each outcome's rank under it.
 
         A good model leaves no trend in the ranks, and so earns a wide kernel.
         """
         # Ties are spread out, or heaps would hide the skew.
         values, counts = np.unique(doses, return_counts=True)
-        warp = choose_warp(
-            np.interp(KNOT_LEVELS, (counts.cumsum() - counts / 2) / len(doses), values)
-        )
+        levels = (counts.cumsum() - counts / 2) / len(doses)
+        warp = choose_warp(np.interp(KNOT_LEVELS, levels, values))
         scaled = warped(doses, warp)
         low, high = np.quantile(scaled, [0.005, 0.995])
         if low == high:
@@ -43,7 +42,10 @@ class Kernel:
         errors = weights * (errors - np.average(errors, axis=1, weights=weights)[:, None])
         mass = np.bincount(cells, weights, _CELLS)
         sums = np.array([np.bincount(cells, error, _CELLS) for error in errors])
-        noise = np.bincount(cells, (errors**2).sum(0), _CELLS)
+        # Rows of one cluster at one dose count as one.
+        pairs, pair_of_row = np.unique(units * _CELLS + cells, return_inverse=True)
+        squares = np.sum([np.bincount(pair_of_row, error) ** 2 for error in errors], axis=0)
+        noise = np.bincount(pairs % _CELLS, squares, _CELLS)
 
         def risk(bandwidth: float) -> float:
             """Leave-one-out squared error, with noise counted double for steadiness."""
@@ -53,7 +55,10 @@ class Kernel:
             own = noise / around / (width * np.sqrt(2 * np.pi))
             return float((mass * fit**2 - 2 * sums * fit).sum() + 4 * own.sum())
 
-        reference = max(scaled.std(), (high - low) / 20) * len(doses) ** -0.2
+        # Doses in separate clumps have a large sd, but the typical gap between quantiles is small.
+        gaps = np.diff(np.interp(np.linspace(0.02, 0.98, 25), levels, warped(values, warp)))
+        typical = 7 * np.exp(np.log(gaps[gaps > 0]).mean())  # about the sd, if normal
+        reference = max(min(scaled.std(), typical), (high - low) / 100) * len(pairs) ** -0.2
         return cls(warp, np.sqrt(5) * min(reference * _BANDWIDTHS, key=risk))
 
     def around(self, doses: Array, dose: float) -> tuple[Array, Array]:

@@ -51,8 +51,8 @@ def known_propensities(given: Any, rows: Rows, arms: Arms) -> Array:
     impossible = chances[np.arange(len(rows)), arms.codes] == 0
     if impossible.any():
         raise InputError(
-            f"{source} gives {impossible.sum():,} rows no chance of the arm of {listing(arms.levels)} that "
-            f"they received. Check that it is the probability of {shown[-1]!r}."
+            f"{source} gives {impossible.sum():,} rows no chance of the arm "
+            f"that they received. Check that it is the probability of {shown[-1]!r}."
         )
     return chances / chances.sum(1, keepdims=True)
 

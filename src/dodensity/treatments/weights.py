@@ -7,14 +7,14 @@ import numpy as np
 from dodensity.arrays import Array, effective_size
 from dodensity.data.rows import MIN_ROWS, Rows
 from dodensity.errors import InputError
-from dodensity.treatments.arms import MIN_ARM_ROWS
+from dodensity.treatments.arms import MIN_ARM_CLUSTERS, MIN_ARM_ROWS
 from dodensity.treatments.chances import Chances, Probe
 from dodensity.treatments.kernel import Kernel, local_linear
 from dodensity.treatments.population import Population, in_overlap
 from dodensity.treatments.treatment import Intervention, Treatment
 
 REFUSED_SHARE = 0.25
-MIN_EFFECTIVE_ROWS = 10
+_MIN_EFFECTIVE_ROWS = 8
 _NOTED_SHARE = 0.01
 _CAP = 0.7
 
@@ -69,7 +69,7 @@ class Weigher:
         if at.code in self.kernels:
             dose, own_doses = at.doses[0], self.treatment.doses[:, 0]
             distances, nearness = self.kernels[at.code].around(own_doses[informative], dose)
-            _check_enough(nearness, at)
+            check_enough(nearness, rows.units[informative], at)
         size = members.sum()
         informed = min(effective_size(nearness), size)
         nearby = effective_size(nearness) / len(informative)  # 1 for an arm
@@ -80,7 +80,7 @@ class Weigher:
         weights[informative] = nearness * rows.weights[informative] / np.maximum(own, 1 / cap)
         if distances is not None:
             weights[informative] = local_linear(weights[informative], distances)
-            _check_enough(weights, at)
+            check_enough(weights, rows.units, at)
 
         chances = self.chances.of(at.code, included, dose)
         unsupported = members * rows.weights * np.maximum(1 - cap * chances, 0)
@@ -129,7 +129,7 @@ class Weigher:
         if len(informative) < MIN_ARM_ROWS or np.ptp(self.rows.units[informative]) == 0:
             raise InputError(
                 f"Among {population.description}, only {len(informative)} rows can speak for "
-                f"{at.description}, which is too few rows or clusters. Ask about a wider population."
+                f"{at.description}, which is too few rows or clusters. Widen the population."
             )
         return informative
 
@@ -148,10 +148,15 @@ class Weigher:
         )
 
 
-def _check_enough(weights: Array, at: Intervention) -> None:
-    size = effective_size(weights) if weights.any() else 0
-    if size < MIN_EFFECTIVE_ROWS:
-        raise Unsupported(
-            f"The rows near {at.description} are worth only {size:.1f} rows, and at least "
-            f"{MIN_EFFECTIVE_ROWS} are needed."
-        )
+def check_enough(weights: Array, units: Array, at: Intervention) -> None:
+    """Refuses doses whose correction would rest on a handful of rows or clusters."""
+    for totals, least, name in (
+        (weights, _MIN_EFFECTIVE_ROWS, "rows"),
+        (np.bincount(units, weights), MIN_ARM_CLUSTERS, "clusters"),
+    ):
+        size = effective_size(totals) if totals.any() else 0
+        if size < least:
+            raise Unsupported(
+                f"Given the confounders, the data near {at.description} are worth only "
+                f"{size:.1f} {name}, and at least {least} are needed."
+            )

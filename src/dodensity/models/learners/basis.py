@@ -101,7 +101,7 @@ class Design:
             self,
             basis=basis,
             atoms=basis.atoms(self.sample.X),
-            owners=np.r_[self.owners, added],
+            owners=np.r_[self.owners, added].astype(int),
             orders=np.pad(self.orders, (0, len(steps))),
             sizes=np.pad(self.sizes, (0, len(steps)), constant_values=1),
             binary=np.pad(self.binary, (0, len(steps)), constant_values=True),

@@ -112,9 +112,13 @@ def _blocks(design: Design, selected: list[Term]) -> Iterator[list[Term]]:
             room -= len(members)
             yield members
 
-    yield [(atom,) for j in design.treatments[:3] for atom in design.family_of(j)]
+    doses = [j for j in design.treatments if not design.binary[j]]
+    yield [(atom,) for atom in design.family_of(doses[0])] if len(doses) == 1 else []
     yield [(j,) for j in design.ranked if not design.binary[j]]
     yield [(j,) for j in design.ranked if design.binary[j]]
-    yield [(int(atom),) for atom in np.flatnonzero(design.orders == 1)]
+    yield [
+        (int(atom),)
+        for atom in np.flatnonzero((design.orders == 1) & ~np.isin(design.owners, doses))
+    ]
     modifiers = design.ranked[: 120 // max(2, len(design.treatments))]
     yield [tuple(sorted(pair)) for pair in product(design.treatments, modifiers)]

@@ -17,8 +17,6 @@ def find_steps(design: Design, problem: Problem, eta: Array) -> list[tuple[int, 
     gradient, curvature = problem.family.newton(problem.target, eta)
     dispersion = problem.family.dispersion(gradient, problem.weights, 0)
     scores, weights = problem.weights * gradient, problem.weights * curvature
-    # Searching all cuts of one column is worth about a hundred independent tries.
-    threshold = 2 * np.log(100 * max(1, len(design.basis.curves)))
     found = []
     for j in design.basis.curves:
         order = np.argsort(design.atoms[j], kind="stable")
@@ -33,7 +31,10 @@ def find_steps(design: Design, problem: Problem, eta: Array) -> list[tuple[int, 
         variance = weights[order].cumsum() - (overlap**2).sum(0)
         z2 = score**2 / (dispersion * (variance + 0.002 * gram[0, 0]))
         z2 = (z2[:-1] * (np.diff(x) > 0))[_MIN_SIDE:-_MIN_SIDE]
-        if z2.max() > threshold:
+        # A column's cuts are worth many independent tries. A false step in a dose is a false
+        # effect, while one in a confounder does little harm.
+        tries = 5000 if j in design.treatments else 200
+        if z2.max() > 2 * np.log(tries * len(design.basis.curves)):
             cut = _MIN_SIDE + int(z2.argmax())
             found.append((z2.max(), j, float(x[cut] + x[cut + 1]) / 2))
     return [(j, cut) for _, j, cut in sorted(found, reverse=True)[:_MAX_STEPS]]
