@@ -64,6 +64,14 @@ def test_results_depend_on_neither_threads_nor_pickling(study):
     np.testing.assert_array_equal(*bands)
 
 
+def test_a_wiggly_response_narrows_the_kernel(study):
+    table = dosed().assign(y=lambda d: d.y - 2 * np.sin(d.t) + np.sin(4 * d.t))
+    doses = np.linspace(-1.2, 1.2, 7)
+    means = fit(table).curve(doses).mean()
+    assert_near(means, np.sin(4 * doses))
+    assert (means.std_error > study.curve(doses).mean().std_error).all()
+
+
 def test_a_skewed_heaped_dose_with_many_zeros():
     table, rng = dosed(3000), np.random.default_rng(2)
     noise = table.y - 2 * np.sin(table.t)
@@ -95,7 +103,7 @@ def test_a_gap_in_the_doses_is_refused():
 
 
 def test_a_dose_that_the_confounders_decide_is_refused():
-    with pytest.raises(dd.InputError, match=r"too little overlap.*No dose is supported"):
+    with pytest.raises(dd.InputError, match=r"too little overlap.*No dose that was tried"):
         fit(dosed().assign(t=lambda d: d.a + 0.02 * d.t)).do(0)
 
 

@@ -28,6 +28,16 @@ def test_every_kind_of_table_gives_one_answer(table, tmp_path):
         np.testing.assert_array_equal(figures(fit(other, **options)), expected)
 
 
+def test_less_common_column_types(table):
+    table["t"] = np.float32(0.1) * table.t.astype("float32")
+    table["b"] = pd.qcut(table.b, 3)
+    table["month"] = pd.period_range("1970-01", periods=600, freq="M")
+    study = fit(table, confounders=["a", "b", "month"])
+    assert study.arms == [0, 0.1]
+    low, high = (study.do(0.1, among={"b": table.b.cat.categories[k]}) for k in (0, 2))
+    assert high.mean().value > low.mean().value
+
+
 BAD_TABLES = {
     "no column 'y'. Did you mean 'yy'": lambda d: d.rename(columns={"y": "yy"}),
     "'y' holds 'high'.*Recode": lambda d: d.assign(y=d.y.astype(object).mask(d.y > 3, "high")),

@@ -43,6 +43,18 @@ def test_arithmetic_keeps_correlations(study):
     assert (np.array([1, 2]) * mean).value.tolist() == [mean.value, 2 * mean.value]
 
 
+def test_rare_events_keep_their_uncertainty_through_arithmetic(table):
+    table["y"] = table.t * (table.index % 10 == 0)
+    study = fit(table, confounders=[])
+    never, sometimes = study.do(0).pmf(1), study.do(1).pmf(1)
+    top = never.interval()[1]
+    assert (100 * never).interval()[1] == pytest.approx(100 * top)
+    assert study.do(0).mean().interval()[1] == pytest.approx(top)
+    low, high = (sometimes / never).interval()
+    assert 1 < low < sometimes.value / top * 1.5 and high > 1000
+    np.testing.assert_allclose(np.log(sometimes).interval(), np.log(sometimes.interval()))
+
+
 def test_arithmetic_across_studies_raises(study, table):
     with pytest.raises(dd.InputError, match="different studies"):
         study.do(1).mean() - fit(table).do(0).mean()
@@ -80,6 +92,7 @@ def test_plot_draws_point_masses_and_keeps_text_as_text(table):
         (lambda s: s.do(1).quantile(50), "from 0 to 1"),
         (lambda s: s.do(1).mean().interval(95), "pass 0.95"),
         (lambda s: s.do(1).cdf(np.nan), "NaN"),
+        (lambda s: s.do(1, among={"a": [7, 8]}), "no value 7"),
     ],
 )
 def test_bad_questions(study, question, message):

@@ -81,6 +81,12 @@ def test_a_dose_among_several_may_often_be_zero():
     assert_near(effect(fit(table, treatment=["t", "u"]), (0, 0), (0, 0.7)), 2)
 
 
+def test_a_dose_that_copies_a_confounder_is_refused():
+    study = fit(with_doses(linear, 600).assign(u=lambda d: 2 * d.b + 1), treatment=["t", "u"])
+    with pytest.raises(dd.InputError, match="Check that no dose follows from the confounders"):
+        study.do((0, 2))
+
+
 def test_refusals():
     table = with_doses(linear).assign(u=lambda d: d.t + 0.2 * d.u)
     study = fit(table, treatment=["t", "u"])

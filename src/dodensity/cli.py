@@ -33,7 +33,7 @@ def estimate(
     among: Literal["overlap"] | None = None,
     weights: str | None = None,
     cluster: str | None = None,
-    propensity: str | None = None,
+    propensity: float | str | None = None,
     method: Literal["aipw", "plugin", "ipw"] = "aipw",
     treatment_type: Literal["arms", "dose"] | None = None,
     folds: float = 5,
@@ -68,7 +68,7 @@ def estimate(
     cluster
         The column of clusters whose rows are not independent.
     propensity
-        The column of known chances of the later of two arms.
+        The known chance of the later of two arms: a number, or a column.
     method
         aipw is doubly robust; plugin gives no intervals.
     treatment_type

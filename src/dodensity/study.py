@@ -90,7 +90,7 @@ def fit(
     >>> round((study.do(True).mean() - study.do(False).mean()).value)
     2
     """
-    _check_options(method, model, seed, n_jobs)
+    _check_options(method, model, propensity, seed, n_jobs)
     roles = Roles.of(
         outcome,
         treatment,
@@ -120,11 +120,13 @@ def fit(
     return Study(Estimator(rows, assigned, nuisances, groups, method, int(seed)), n_jobs)
 
 
-def _check_options(method: Any, model: Any, seed: Any, n_jobs: Any) -> None:
+def _check_options(method: Any, model: Any, propensity: Any, seed: Any, n_jobs: Any) -> None:
     if method not in get_args(Method):
         raise InputError(f"method={method!r} is unknown. Choose from {listing(get_args(Method))}.")
     if model is not None and (isinstance(model, type) or not hasattr(model, "cdf")):
         raise InputError(f"model={model!r} is not a density model. Pass one like dd.models.MCD().")
+    if isinstance(propensity, type):
+        raise InputError(f"propensity= takes an instance. Pass {propensity.__name__}().")
     if not isinstance(seed, Integral) or int(seed) < 0:
         raise InputError(f"seed={seed!r} is not valid. Pass a whole number, 0 or more.")
     if n_jobs == 0:
@@ -191,7 +193,7 @@ class Study:
         return Curve(tuple(self._distributions(doses, among)), self._n_jobs)
 
     def dose_range(self, arm: Any = None, among: Among = None) -> tuple[float, float]:
-        """The ends of the longest stretch of a lone dose that the data support, within an arm."""
+        """The ends of the supported stretch of a lone dose that holds most rows, within an arm."""
         treatment = self._estimator.treatment
         if treatment.n_doses != 1:
             raise InputError("dose_range needs a treatment with exactly one dose.")

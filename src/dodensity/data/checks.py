@@ -31,7 +31,7 @@ def checked_numbers(column: pd.Series, role: str) -> Array:
             f"Column {column.name!r} holds infinity in {np.isinf(values).sum():,} rows, but the "
             f"{role} must be finite. Replace it with a number, or leave those cells empty."
         )
-    return values
+    return values + 0.0  # which turns -0 into 0
 
 
 def _number_or_text(cell: object) -> object:

@@ -12,7 +12,7 @@ from dodensity.errors import InputError, listing
 
 MAX_LEVELS = 1000
 _NUMERIC = {"integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty"}
-_DATES = {"datetime64", "datetime", "date"}
+_DATES = {"datetime64", "datetime", "date", "period"}
 
 
 @dataclass(frozen=True)
@@ -123,6 +123,8 @@ def _encode(column: pd.Series, levels: pd.Index | None) -> Array:
     if levels is not None:
         return levels.get_indexer(_labels(column))
     kind = pd.api.types.infer_dtype(column, skipna=True)
+    if kind == "period":
+        column = column.infer_objects().dt.to_timestamp()
     if kind in _DATES:
         column = pd.to_datetime(column, utc=True) - pd.Timestamp(0, tz="UTC")
     if kind in _DATES or kind.startswith("timedelta"):

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from scipy.sparse import issparse
 
 from dodensity.errors import InputError, listing
 
@@ -18,6 +19,8 @@ def as_frame(table: Any) -> pd.DataFrame:
         hasattr(table, "__arrow_c_stream__") and hasattr(table, "columns")
     ):
         return pa.table(table).to_pandas()
+    if issparse(table):
+        table = table.toarray()
     if isinstance(table, dict) or np.ndim(table) == 2:
         return pd.DataFrame(table, copy=False).infer_objects()
     raise InputError(
@@ -56,4 +59,12 @@ def select_columns(frame: pd.DataFrame, wanted: Sequence[Hashable]) -> pd.DataFr
     """The wanted columns, under the names by which they were asked for."""
     names = list(frame.columns)
     chosen = frame.iloc[:, [find_column(name, names) for name in wanted]]
-    return chosen.set_axis(list(wanted), axis=1).reset_index(drop=True)
+    chosen = chosen.set_axis(list(wanted), axis=1).reset_index(drop=True)
+    for name in chosen.select_dtypes(np.float32):
+        # Few values may be labels, and a label must be 0.1 as typed, not 0.10000000149.
+        if chosen[name].head(10_000).nunique() <= 100:
+            codes, values = pd.factorize(
+                chosen[name].to_numpy(np.float32, na_value=np.nan), use_na_sentinel=False
+            )
+            chosen[name] = values.astype(str).astype(float)[codes]
+    return chosen

@@ -4,16 +4,16 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from dodensity.arrays import Array, effective_size
+from dodensity.arrays import effective_size
 from dodensity.data.rows import Rows
 from dodensity.errors import InputError
+from dodensity.estimation.bandwidth import choose_kernel
 from dodensity.estimation.grid import Grid
 from dodensity.estimation.influence import CdfEstimate, Method, Multipliers
 from dodensity.estimation.nuisances import Nuisances
 from dodensity.estimation.recalibration import RankTrend, Recalibration
 from dodensity.estimation.scoring import Scoring
 from dodensity.estimation.sums import Groups
-from dodensity.treatments.kernel import Kernel
 from dodensity.treatments.population import Population
 from dodensity.treatments.supported import supported_ranges
 from dodensity.treatments.treatment import Intervention, Treatment
@@ -46,7 +46,10 @@ class Estimator:
         self._scored[np.concatenate(self.nuisances.scored)] = True
         kernels = {}
         if self.treatment.n_doses == 1:
-            kernels = {code: self._kernel(code) for code in self.treatment.dosed_arms()}
+            kernels = {
+                code: choose_kernel(self.rows, self.treatment, self.nuisances, code)
+                for code in self.treatment.dosed_arms()
+            }
         chances, probe = self.nuisances.chances, self.nuisances.probe
         self._weigher = Weigher(self.rows, self.treatment, chances, probe, kernels, self._scored)
 
@@ -101,16 +104,6 @@ class Estimator:
             )
         return weighting, self._trends[key].at(at, weighting.members)
 
-    def _kernel(self, code: int) -> Kernel:
-        rows, arms = self.rows, self.treatment.arms
-        own, doses = (arms.codes == code) & rows.observed & self._scored, self.treatment.doses[:, 0]
-        chances = self.nuisances.chances.of(code, np.ones(len(arms)), doses)[own]
-        weights = rows.weights[own] / np.maximum(chances, 0.2 * own.mean())
-        ranks: Array = self.nuisances.ranks[own].mean(1)
-        if self.method == "ipw":
-            ranks = np.searchsorted(np.sort(rows.outcome[own]), rows.outcome[own]) / own.sum()
-        return Kernel.fit(doses[own], weights, rows.units[own], ranks)
-
     def _position(self, at: Intervention) -> float:
         """How far along its range a lone dose is, from 0 to 1."""
         return float(np.mean(self.treatment.doses < at.doses)) if self.treatment.n_doses == 1 else 0
@@ -126,8 +119,8 @@ class Estimator:
                 parts.append(f"{' and '.join(zero + ranges)} for {name!r}")
         if not parts:
             return (
-                "No dose is supported, so the remedy is more data, or data in which similar rows "
-                "have different doses. Check that no confounder is a copy or a result of a dose."
+                "No dose that was tried is supported. Check that no dose follows from the "
+                "confounders or from another dose, or narrow the population with among=."
             )
         others = ", each with the other doses at their medians" if treatment.n_doses > 1 else ""
         return f"The supported range is {'; '.join(parts)}{others}."

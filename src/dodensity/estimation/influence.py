@@ -85,6 +85,10 @@ class CdfEstimate:
             return np.add(*self.errors(read))
         return self._multipliers.draw(read(self._model + self._residual), None) + self._spare(read)
 
+    def spare_normals(self) -> Array:
+        """Draws x 1, for an error that no group shows."""
+        return self._multipliers.spare(self._arm, self._position)[:, :1]
+
     def _spare(self, read: Callable[[Array], Array]) -> Array:
         return self._multipliers.spare(self._arm, self._position) @ read(self._unseen)
 
@@ -100,7 +104,7 @@ def _mean(sums: Array, weights: Array) -> tuple[Array, Array]:
 
 def _degrees(weights: Array) -> int | None:
     """Of freedom, if so few that Student's t differs from the normal."""
-    degrees = max(int(effective_size(weights)) - 1, 3)
+    degrees = max(round(effective_size(weights)) - 1, 4)
     return degrees if degrees < 100 else None
 
 

@@ -5,6 +5,7 @@ doses if the model were right. The scores' level and spread are regressed on ter
 The model is shifted and stretched by the trends found, and takes its shape from what they leave.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
@@ -54,7 +55,8 @@ class RankTrend:
         terms = TrendTerms.fit(sample, rows.outcome[some], _within(low, high, draws)[0][some])
         designs = (treatment.own_design(rows.design(i), i) for i in _indices(rows))
         features = np.vstack([np.c_[terms.of_doses(X), terms.of_confounders(X)] for X in designs])
-        inverse_gram = np.linalg.pinv(features.T * weights @ features, rtol=1e-9, hermitian=True)
+        gram = features.T * weights @ features
+        inverse_gram = np.linalg.inv(gram + 1e-7 * np.eye(len(gram)))
         projection = inverse_gram @ features.T * weights
         # A residual is too small by its cluster's pull on the fit.
         leverage = np.bincount(rows.units, np.einsum("ji,ij->i", projection, features))
@@ -95,15 +97,28 @@ class RankTrend:
     def at(self, at: Intervention, members: Array) -> "Recalibration":
         self._check_inside(at)
         trends, average = np.zeros((len(self.rows), 2)), np.zeros(self.features.shape[1])
+        distance = 0.0
         for index in _indices(self.rows):
-            X = self.treatment.design(self.rows.design(index), at.code, at.doses)
-            terms = self.terms.of_doses(X)
-            moved = np.c_[terms, self.features[index, terms.shape[1] :]]
+            moved, shares = self.moved_features(at, index), members[index] / members.sum()
             trends[index] = moved @ self.coefficients
-            average += members[index] @ moved / members.sum()
+            average += shares @ moved
+            distance += shares @ ((moved @ self.inverse_gram) * moved).sum(1)
+        # At their own doses, the rows' mean squared distance is the number of features.
+        if distance > 40 + 4 * len(average):
+            raise Unsupported(
+                f"Rows with these confounders never have doses near {at.description}: a dose "
+                "nearly follows from the confounders or from the other doses."
+            )
         pulls = self.features @ (self.inverse_gram @ average)
         check_enough(self.weights * pulls, self.rows.units, at)
-        return Recalibration(self, trends[:, 0], _factor(trends[:, 1]), pulls)
+        return Recalibration(self, at, trends[:, 0], _factor(trends[:, 1]), average)
+
+    def moved_features(self, at: Intervention, index: Array) -> Array:
+        """Rows x features, had the rows received these doses."""
+        terms = self.terms.of_doses(
+            self.treatment.design(self.rows.design(index), at.code, at.doses)
+        )
+        return np.c_[terms, self.features[index, terms.shape[1] :]]
 
     def _check_inside(self, at: Intervention) -> None:
         """Each dose may be common while their combination is unheard of."""
@@ -137,36 +152,47 @@ def _within(low: Array, high: Array, draws: Array) -> tuple[Array, Array, Array]
 
 @dataclass(frozen=True)
 class Recalibration:
-    """The trends' verdict on one intervention, for each row."""
+    """The trends' verdict on one intervention."""
 
     trend: RankTrend
-    shifts: Array
-    stretches: Array
-    pulls: Array  # the row's influence on the average trend, 1 being an equal share
-
-    def thresholds(self, index: Array, model_cdf: Array) -> Array:
-        """Rows x cells: the residual that would put the row's outcome at the top of each cell."""
-        thresholds = (_probit(model_cdf) - self.shifts[index, None]) / self.stretches[index, None]
-        return np.where(model_cdf <= 0, -_BEYOND, np.where(model_cdf >= 1, _BEYOND, thresholds))
+    at: Intervention
+    shifts: Array  # per row
+    stretches: Array  # per row
+    average: Array  # of the population's features at these doses
 
     def cdf(self, index: Array, model_cdf: Array) -> Array:
-        return self._residual_cdf(self.thresholds(index, model_cdf))
+        return self._residual_cdf(self._thresholds(index, model_cdf))
 
-    def influence(self, index: Array, thresholds: Array) -> Array:
-        """Rows x cells: each row's effect on the CDF, given the thresholds of a sample of rows.
+    def influence(self, sample: Array, model_cdf: Array) -> Callable[[Array], Array]:
+        """A function that gives rows' effects on the CDF (rows x cells), from a sample of members.
 
         A row acts as one of the residuals, and through its pull on the two trends.
         """
         trend, nodes = self.trend, self.trend.residual_quantiles
+        thresholds = self._thresholds(sample, model_cdf)
         ranks = np.array([np.searchsorted(np.sort(column), nodes) for column in thresholds.T]).T
-        node = np.searchsorted((nodes[:-1] + nodes[1:]) / 2, trend.residuals[index])
         step = 0.1 * (nodes[65] - nodes[35]) + 1e-9
         rise = self._residual_cdf(thresholds + step) - self._residual_cdf(thresholds - step)
-        slopes = np.array([rise.mean(0), (rise * thresholds).mean(0)]) / (2 * step)
-        # A shift of every residual is undone by their own law, but ties hide part of it.
-        undone = trend.errors[index] * [trend.information, 1]
-        pulled = self.pulls[index, None] * trend.errors[index] - undone
-        return 1 - ranks[node] / len(thresholds) - pulled @ slopes
+        slopes = np.array([rise, rise * thresholds]) / (2 * step)  # by shift, and by stretch
+        moved = trend.moved_features(self.at, sample)
+        moved += self.average - moved.mean(0)
+        by_feature = trend.inverse_gram @ (moved.T @ slopes) / len(sample)
+        # A change common to all residuals is undone by their own law, but ties hide part of it.
+        undone = slopes.mean(1) * [[trend.information], [1]]
+
+        def of_rows(index: Array) -> Array:
+            node = np.searchsorted((nodes[:-1] + nodes[1:]) / 2, trend.residuals[index])
+            pulls = trend.features[index] @ by_feature - undone[:, None]
+            return (
+                1 - ranks[node] / len(sample) - (trend.errors[index].T[:, :, None] * pulls).sum(0)
+            )
+
+        return of_rows
+
+    def _thresholds(self, index: Array, model_cdf: Array) -> Array:
+        """Rows x cells: the residual that would put the row's outcome at the top of each cell."""
+        thresholds = (_probit(model_cdf) - self.shifts[index, None]) / self.stretches[index, None]
+        return np.where(model_cdf <= 0, -_BEYOND, np.where(model_cdf >= 1, _BEYOND, thresholds))
 
     def _residual_cdf(self, thresholds: Array) -> Array:
         return np.interp(thresholds, self.trend.residual_quantiles, _LEVELS, left=0, right=1)

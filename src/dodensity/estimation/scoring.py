@@ -1,6 +1,6 @@
 """One pass over the rows for one intervention."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import reduce
 from operator import add
@@ -18,7 +18,7 @@ from dodensity.treatments.treatment import Intervention, Treatment
 from dodensity.treatments.weights import Weighting
 
 _ROWS_PER_TASK = 4096
-_SAMPLED_ROWS = 400
+_SAMPLED_ROWS = 1000
 
 Task = list[tuple[int, Array]]  # folds, each with some of the rows that it scores
 
@@ -36,15 +36,14 @@ class Scoring:
 
     def total(self, n_jobs: int | None) -> GroupSums:
         needed = (self.weighting.members > 0) | (self.weighting.weights != 0)
-        sample = None
+        influence = None
         if self.recalibration:
             members = np.flatnonzero(self.weighting.members)
             few = np.zeros(len(self.rows), bool)
             few[members[:: -(-len(members) // _SAMPLED_ROWS)]] = True
-            index, cdf = self._model_cdf(next(self._tasks(few)))
-            sample = self.recalibration.thresholds(index, cdf)
+            influence = self.recalibration.influence(*self._model_cdf(next(self._tasks(few))))
         return reduce(
-            add, parallel_map(lambda t: self._sums(t, sample), self._tasks(needed), n_jobs)
+            add, parallel_map(lambda t: self._sums(t, influence), self._tasks(needed), n_jobs)
         )
 
     def _tasks(self, needed: Array) -> Iterator[Task]:
@@ -68,7 +67,7 @@ class Scoring:
         cdf[:, -1] = 1  # whatever a model puts beyond the observed range goes to its end
         return index, cdf
 
-    def _sums(self, task: Task, sample: Array | None) -> GroupSums:
+    def _sums(self, task: Task, influence: Callable[[Array], Array] | None) -> GroupSums:
         weighting = self.weighting
         probes = [(fold - 1, rows[weighting.doubt[rows] > 0]) for fold, rows in task]
         ends = [sum(len(rows) for _, rows in task)]
@@ -76,9 +75,9 @@ class Scoring:
         doubt = weighting.doubt[probed] @ np.abs(rival - cdf[weighting.doubt[index] > 0])
 
         used = weighting.weights[index] != 0
-        if self.recalibration and sample is not None:
+        if self.recalibration and influence:
             cdf = self.recalibration.cdf(index, cdf)
-            residuals = self.recalibration.influence(index[used], sample)
+            residuals = influence(index[used])
         elif self.at.code in self.treatment.dosed_arms() and self.nuisances.models[0] is not None:
             residuals = moved_indicators(cdf[used], self.nuisances.ranks[index[used]]) - cdf[used]
         else:

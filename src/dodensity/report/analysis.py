@@ -27,14 +27,14 @@ class Analysis:
         cls, study: Study, at: Sequence[str], reference: str | None, among: Among, level: float
     ) -> Self:
         """`at` and `reference` are as typed. The reference is by default the first choice."""
-        choices = parse_choices(study, at) if at else default_choices(study, among)
+        choices = parse_choices(study, at) or default_choices(study, among)
         if reference is not None:
             choices = parse_choices(study, [reference]) + choices
         elif len(set(choices)) == 1:
             choices = [t for t in default_choices(study, among) if t not in choices][:1] + choices
         first, *others = (study.do(t, among) for t in dict.fromkeys(choices))
         if not others:
-            raise InputError("--at gives nothing but the reference. Add a treatment to compare.")
+            raise InputError("There is only the reference to report. Add a treatment with --at.")
         return cls(study, others, first, level, among)
 
     @cached_property

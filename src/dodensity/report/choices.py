@@ -68,6 +68,8 @@ def default_choices(study: Study, among: Among) -> list[tuple[Any, ...]]:
         elif treatment.n_doses == 1:
             limits = study._estimator.widest_range(code, study._population(among))
             doses = np.clip(_typical(seen, [0.1, 0.5, 0.9]), *limits)
+            if np.ptp(doses) == 0:  # nearly all rows are on one heap
+                doses = np.r_[doses, np.clip(_typical(seen, [0.02, 0.98]), *limits)]
         else:
             middle, high = _typical(seen, [0.5, 0.75])
             doses = np.vstack([middle, np.where(np.eye(len(middle)), high, middle)])

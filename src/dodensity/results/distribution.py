@@ -1,7 +1,7 @@
 """The distribution of the outcome under one intervention."""
 
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -16,6 +16,7 @@ from dodensity.estimation.density import Density
 from dodensity.estimation.grid import Grid
 from dodensity.estimation.influence import CdfEstimate, Method
 from dodensity.results.estimate import Estimate, Kind
+from dodensity.results.limits import wilson_draws
 from dodensity.results.summary import summarise
 from dodensity.threads import single_threaded
 
@@ -96,11 +97,13 @@ class Distribution:
 
     def cdf(self, y: ArrayLike) -> Estimate:
         """P(Y <= y)."""
-        return self._probability(y, lambda cdfs, y: self._grid.cdf_at(cdfs, y))
+        return self._probability(y, lambda cdfs, y: self._grid.cdf_at(cdfs, y), "cumulative")
 
     def sf(self, y: ArrayLike) -> Estimate:
         """P(Y > y)."""
-        return self._probability(y, lambda cdfs, y: -self._grid.cdf_at(cdfs, y), offset=1)
+        return self._probability(
+            y, lambda cdfs, y: -self._grid.cdf_at(cdfs, y), "cumulative", offset=1
+        )
 
     def pmf(self, y: ArrayLike) -> Estimate:
         """P(Y = y)."""
@@ -110,7 +113,7 @@ class Distribution:
             jumps = grid.cdf_at(cdfs, y) - grid.cdf_at(cdfs, grid.support.just_below(y))
             return np.where(np.abs(jumps) > 1e-12, jumps, 0)
 
-        return replace(self._probability(y, jump), _separate=True)
+        return self._probability(y, jump, "skewed")
 
     def point_masses(self) -> Estimate:
         """`pmf` at each value with a probability of its own. `to_frame()` lists the values."""
@@ -141,7 +144,11 @@ class Distribution:
     def mean(self) -> Estimate:
         """The expected outcome."""
         value, draws = self._expectation(self._grid.centres)
-        return self._result(value, draws, {}, "normal", self.support)
+        allowance = self._rare_event_allowance()
+        if draws is None or allowance is None:
+            return self._result(value, draws, {}, "normal", self.support)
+        draws = np.clip(draws + allowance, *self.support)
+        return self._result(value, draws, {}, "skewed", self.support)
 
     def std(self) -> Estimate:
         """The standard deviation of the outcome, as opposed to the standard error of its mean."""
@@ -196,13 +203,31 @@ class Distribution:
         return value, None if errors is None else value - errors[:, 0]
 
     def _probability(
-        self, y: ArrayLike, read: Callable[[Array, Array], Array], offset: float = 0
+        self, y: ArrayLike, read: Callable[[Array, Array], Array], kind: Kind, offset: float = 0
     ) -> Estimate:
         y = _points(y)
         value = np.clip(offset + read(self._cdf, y.ravel()), 0, 1)
         errors = self._estimate.total_errors(lambda cdfs: read(cdfs, y.ravel()))
-        draws = None if errors is None else value + errors
-        return self._result(value, draws, {"y": y}, "probability", (0, 1))
+        draws = None if errors is None else self._wilson(value, errors)
+        return self._result(value, draws, {"y": y}, kind, (0, 1))
+
+    def _wilson(self, value: Array, errors: Array) -> Array:
+        return wilson_draws(value, errors, self._estimate.spare_normals(), self.effective_size)
+
+    def _rare_event_allowance(self) -> Array | None:
+        """If nearly all outcomes share one value, what the rarity of the rest adds to the draws."""
+        masses, support = np.diff(self._cdf, prepend=0), self._grid.support
+        k = int(masses.argmax())
+        if masses[k] < 0.7 or (1 - masses[k]) * self.effective_size > 30:
+            return None
+        errors = self._estimate.total_errors(lambda cdfs: np.diff(cdfs, prepend=0)[:, [k]])
+        if errors is None:
+            return None
+        others = support.values != self._grid.lasts[k]
+        distance = self._grid.centres[k] - np.average(
+            support.values[others], weights=support.counts[others]
+        )
+        return distance * (self._wilson(masses[[k]], errors) - masses[k] - errors)[:, 0]
 
     def _result(
         self,

@@ -1,7 +1,6 @@
 """A number or a curve, with its uncertainty."""
 
-import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Self
 
@@ -13,7 +12,7 @@ from dodensity.errors import InputError
 from dodensity.results import limits
 
 # How the error is distributed, which decides how limits are drawn.
-Kind = Literal["normal", "skewed", "probability", "probability gap"]
+Kind = Literal["normal", "skewed", "cumulative"]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -21,7 +20,8 @@ class Estimate:
     """An estimated number or curve, which a `Distribution` returns.
 
     Estimates of one study can be added, subtracted, multiplied and divided, with each other and
-    with numbers. The result keeps its uncertainty, correlations included.
+    with numbers, and passed to NumPy functions such as `np.log`.
+    The result keeps its uncertainty, correlations included.
 
     Attributes
     ----------
@@ -37,9 +37,6 @@ class Estimate:
     _kind: Kind = "normal"
     _n_effective: float = np.inf
     _range: tuple[float, float] = (-np.inf, np.inf)
-    _separate: bool = False  # whether the points' errors are nearly independent
-
-    __array_ufunc__ = None  # so that `array - estimate` comes here, and does not loop
 
     @property
     def value(self) -> Any:
@@ -57,9 +54,7 @@ class Estimate:
         """(low, high) limits that hold at all points at once."""
         low, high = self._interval(level)
         if self._value.size > 1 and self._draws is not None:
-            if self._separate:
-                wide = self._interval(level ** (1 / self._value.size))
-            elif self._kind == "normal":
+            if self._kind == "normal":
                 wide = limits.studentised_band(*self._flat(), level)
             elif self._kind == "skewed":
                 wide = limits.percentile_band(*self._flat(), level)
@@ -87,6 +82,7 @@ class Estimate:
             _value=np.stack([estimate._value for estimate in estimates]),
             _draws=np.stack(draws, axis=1) if draws else None,
             _keys=keys | first._keys,
+            _kind=first._kind if all(e._kind == first._kind for e in estimates) else "skewed",
             _n_effective=min(estimate._n_effective for estimate in estimates),
         )
 
@@ -94,13 +90,9 @@ class Estimate:
         if not 0 < level < 1:
             raise InputError(f"level must be between 0 and 1, not {level!r}. For 95%, pass 0.95.")
         value, draws = self._flat()
-        if self._kind == "skewed":
-            return limits.percentile_interval(value, draws, level)
-        if self._kind == "probability":
-            return limits.wilson_interval(value, draws, level, self._n_effective)
-        if self._kind == "probability gap":
-            return limits.padded_interval(value, draws, level, self._n_effective)
-        return limits.normal_interval(value, draws, level)
+        if self._kind == "normal":
+            return limits.normal_interval(value, draws, level)
+        return limits.percentile_interval(value, draws, level)
 
     def _flat(self) -> tuple[Array, Array]:
         value = self._value.ravel()
@@ -115,63 +107,65 @@ class Estimate:
         low, high = np.clip(bounds, *self._range)
         return self._shaped(low), self._shaped(high)
 
-    def _combine(self, other: Any, operation: Callable[[Array, Array], Array]) -> Self:
-        if not isinstance(other, Estimate):
-            other = self._exact(other)
-        elif other._study != self._study:
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+        numeric = "d" * ufunc.nin + "->d" in ufunc.types and not ufunc.signature
+        if method != "__call__" or options or not numeric:
+            return NotImplemented
+        return self._apply(ufunc, *inputs)
+
+    def _apply(self, ufunc: np.ufunc, *inputs: Any) -> Self:
+        """An elementwise function of the values, and of each draw."""
+        estimates = [x for x in inputs if isinstance(x, Estimate)]
+        if any(estimate._study != self._study for estimate in estimates):
             raise InputError(
                 "These estimates come from different studies, so their joint uncertainty is "
                 "unknown. Ask both questions of one study, or combine their `.value`s."
             )
+        values = [x._value if isinstance(x, Estimate) else np.asarray(x, float) for x in inputs]
         with np.errstate(divide="ignore", invalid="ignore"):
-            value, draws = np.asarray(operation(self._value, other._value)), None
-            if self._draws is not None and other._draws is not None:
+            value, draws = np.asarray(ufunc(*values)), None
+            if self._draws is not None:
                 # Draws go last, so that the values' own axes broadcast as usual.
-                aligned = (np.moveaxis(d, 0, -1) for d in (self._draws, other._draws))
-                draws = np.moveaxis(operation(*aligned), -1, 0)
-        kinds = {self._kind, other._kind}
-        kind: Kind = "normal"
-        if "skewed" in kinds or (operation is operator.truediv and other._is_uncertain()):
-            kind = "skewed"
-        elif "normal" not in kinds and operation in (operator.add, operator.sub):
-            kind = "probability gap"
-        n_effective = min(self._n_effective, other._n_effective)
-        return type(self)(value, draws, self._study, self._keys_with(other), kind, n_effective)
+                aligned = [
+                    np.moveaxis(np.asarray(x._draws), 0, -1)
+                    if isinstance(x, Estimate)
+                    else v[..., None]
+                    for x, v in zip(inputs, values, strict=True)
+                ]
+                draws = np.moveaxis(ufunc(*aligned), -1, 0)
+                draws = np.where(np.isnan(draws), value, draws)
 
-    def _exact(self, given: Any) -> Self:
-        number = np.asarray(given, dtype=float)
-        return type(self)(number, number[None], self._study)
-
-    def _is_uncertain(self) -> bool:
-        return self._draws is None or len(self._draws) > 1
-
-    def _keys_with(self, other: "Estimate") -> dict[str, Array]:
-        keys = dict(self._keys)
-        for name, values in other._keys.items():
-            if not np.array_equal(keys.setdefault(name, values), values):
-                keys[f"other_{name}"] = values
-        return keys
+        rescaled = ufunc is np.multiply or (ufunc is np.divide and inputs[0] is self)
+        linear = ufunc in (np.add, np.subtract, np.negative) or (rescaled and len(estimates) == 1)
+        kinds = {estimate._kind for estimate in estimates}
+        kind = self._kind if linear and len(kinds) == 1 else "skewed"
+        keys = dict(estimates[0]._keys)
+        for name, key in estimates[-1]._keys.items():
+            if not np.array_equal(keys.setdefault(name, key), key):
+                keys[f"other_{name}"] = key
+        n_effective = min(estimate._n_effective for estimate in estimates)
+        return type(self)(value, draws, self._study, keys, kind, n_effective)
 
     def __add__(self, other: Any) -> Self:
-        return self._combine(other, operator.add)
+        return self._apply(np.add, self, other)
 
     def __sub__(self, other: Any) -> Self:
-        return self._combine(other, operator.sub)
+        return self._apply(np.subtract, self, other)
 
     def __mul__(self, other: Any) -> Self:
-        return self._combine(other, operator.mul)
+        return self._apply(np.multiply, self, other)
 
     def __truediv__(self, other: Any) -> Self:
-        return self._combine(other, operator.truediv)
+        return self._apply(np.divide, self, other)
 
     def __rsub__(self, other: Any) -> Self:
-        return -self + other
+        return self._apply(np.subtract, other, self)
 
     def __rtruediv__(self, other: Any) -> Self:
-        return self._exact(other) / self
+        return self._apply(np.divide, other, self)
 
     def __neg__(self) -> Self:
-        return self * -1
+        return self._apply(np.negative, self)
 
     __radd__, __rmul__ = __add__, __mul__
 

@@ -9,7 +9,8 @@ Limits = tuple[Array, Array]
 
 
 def spread(value: Array, draws: Array) -> Array:
-    return np.sqrt(np.mean((draws - value) ** 2, axis=0))
+    with np.errstate(invalid="ignore"):  # a ratio may be infinite
+        return np.sqrt(np.mean((draws - value) ** 2, axis=0))
 
 
 def normal_interval(value: Array, draws: Array, level: float) -> Limits:
@@ -30,21 +31,19 @@ def constant_band(value: Array, draws: Array, level: float, n_effective: float) 
     return value - margin, value + margin
 
 
-def wilson_interval(value: Array, draws: Array, level: float, n_effective: float) -> Limits:
-    """For one probability, on the number of rows that would give its standard error."""
-    z2, binomial = ndtri((1 + level) / 2) ** 2, value * (1 - value)
+def wilson_draws(value: Array, errors: Array, spare: Array, n_effective: float) -> Array:
+    """Draws of probabilities whose percentiles are Wilson's limits.
+
+    They stay within 0 and 1, and an event never seen keeps some room, in sums and ratios too.
+    `spare` normals stand in where the errors have no variance at all.
+    """
+    variance, binomial = np.mean(errors**2, axis=0), value * (1 - value)
+    z = np.where(variance > 1e-16, errors / np.sqrt(variance + 1e-300), spare)
     # Few events say little about their own variance, so the effective size takes over.
     prior = 2 / n_effective
-    n = (binomial + prior) / (spread(value, draws) ** 2 + prior / n_effective)
-    centre = (value + z2 / (2 * n)) / (1 + z2 / n)
-    margin = np.sqrt(z2 * (binomial / n + z2 / (4 * n**2))) / (1 + z2 / n)
-    return np.minimum(centre - margin, value), np.maximum(centre + margin, value)
-
-
-def padded_interval(value: Array, draws: Array, level: float, n_effective: float) -> Limits:
-    """For a difference of probabilities, as if each side had one more event."""
-    margin = ndtri((1 + level) / 2) * np.hypot(spread(value, draws), 1 / n_effective)
-    return value - margin, value + margin
+    n = (binomial + prior) / (variance + prior / n_effective)
+    reach = z * np.sqrt(binomial / n + (z / (2 * n)) ** 2)
+    return np.clip((value + z**2 / (2 * n) + reach) / (1 + z**2 / n), 0, 1)
 
 
 def percentile_interval(value: Array, draws: Array, level: float) -> Limits:
@@ -58,7 +57,7 @@ def percentile_band(value: Array, draws: Array, level: float) -> Limits:
     Ties are broken at random, so values whose draws jump between point masses count as
     independent comparisons. That errs on the wide side.
     """
-    varying = draws[:, np.ptp(draws, axis=0) > 0]
+    varying = draws[:, draws.max(0) > draws.min(0)]
     ties = np.random.default_rng(0).random(varying.shape)
     ranks = np.lexsort((ties, varying), axis=0).argsort(0)
     depth = np.minimum(ranks, len(draws) - 1 - ranks).min(1, initial=len(draws) // 2)

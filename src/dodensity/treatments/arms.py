@@ -36,7 +36,7 @@ class Arms:
             positions, found = pd.factorize(column, sort=True)
             levels[name] = pd.Index(found).astype(object).tolist()
             codes = pd.factorize(codes * len(found) + positions)[0]
-            _check_levels(name, levels[name])
+            _check_levels(name, levels[name], rows)
         if codes.max() >= MAX_ARMS:
             raise InputError(
                 f"Column {' with '.join(map(repr, levels))} has {codes.max() + 1:,} arms, and the "
@@ -107,10 +107,10 @@ def _level(levels: list[Any], label: Any) -> Any:
     return levels[levels.index(label)]
 
 
-def _check_levels(name: Hashable, labels: list[Any]) -> None:
+def _check_levels(name: Hashable, labels: list[Any], rows: Rows) -> None:
     if len(labels) == 1:
         raise InputError(
             f"Column {name!r} has only one arm, {labels[0]!r}. "
-            "Add rows with another treatment to compare it with."
+            + " ".join([*rows.notes(), "Add rows with another treatment to compare it with."])
         )
     check_one_spelling(labels, name)

@@ -90,11 +90,19 @@ def _matches(rows: Rows, name: Hashable, wanted: Any) -> Array:
         )
     position = names.index(name)
     column = rows.confounders[:, position]
-    if not isinstance(wanted, pd.Interval):
-        codes = rows.encoder.encode_values(position, _values(wanted))
+    levels = rows.encoder.levels.get(position)
+    if levels is not None or not isinstance(wanted, pd.Interval):
+        values = _values(wanted)
+        codes = rows.encoder.encode_values(position, values)
+        for value, found in zip(values, pd.Series(codes).isin(column), strict=True):
+            if not found:
+                hint = (
+                    "Check it, or pass a pandas.Interval."
+                    if levels is None
+                    else suggestion(value, levels)
+                )
+                raise InputError(f"Column {name!r} has no value {value!r}. {hint}")
         return pd.Series(column).isin(codes).to_numpy()
-    if position in rows.encoder.levels:
-        raise InputError(f"Column {name!r} holds categories. List those you want, not an interval.")
     low, high = rows.encoder.encode_values(position, [wanted.left, wanted.right])
     above = column >= low if wanted.closed_left else column > low
     return above & (column <= high if wanted.closed_right else column < high)

@@ -105,7 +105,7 @@ class Weigher:
             message = f"There is too little overlap: {finding}"
             if dose is not None:
                 raise Unsupported(message)
-            raise InputError(f"{message} {self._remedy(population)}")
+            raise InputError(f"{message} {self._remedy(at, population)}")
         notes = []
         if share > _NOTED_SHARE or (clipped and dose is None):
             notes.append(
@@ -133,7 +133,12 @@ class Weigher:
             )
         return informative
 
-    def _remedy(self, population: Population) -> str:
+    def _remedy(self, at: Intervention, population: Population) -> str:
+        if np.mean(self.chances.seen[:, at.code] < 0.1) > REFUSED_SHARE / 2:
+            return (
+                f"Some kinds of rows almost never have {self.rows.roles.outcome!r}. "
+                "Leave those kinds out of the population, with among= or from the table."
+            )
         n_overlap = in_overlap(self.rows, self.treatment.arms, self.chances.propensities).sum()
         names = " or ".join(map(repr, self.treatment.names))
         check = f"heck that no confounder is a copy or a consequence of {names}."

@@ -76,7 +76,8 @@ class Design:
 
         order = np.lexsort((-_promise(linear, target), ~is_treatment))
         curved = [int(j) for j in order if not binary[j]][:MAX_CURVED_COLUMNS]
-        curves = {j: Curves.of(linear[j]) for j in sorted(curved)}
+        doses = np.flatnonzero(is_treatment & ~binary).tolist()
+        curves = {j: Curves.of(linear[j], fine=doses == [j]) for j in sorted(curved)}
         basis = Basis(columns, limits, centres, scales, curves)
         described = [(j, 0, 1.0) for j in range(len(columns))]
         described += [(j, k + 1, s) for j, c in curves.items() for k, s in enumerate(c.sizes)]

@@ -4,12 +4,13 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.special import ndtri
+from scipy.special import ndtr, ndtri
 
 from dodensity.arrays import Array
 
 N_CURVES = 5
 KNOT_LEVELS = np.array([0.02, 0.1, 0.25, 0.42, 0.58, 0.75, 0.9, 0.98])
+_FINE_LEVELS = ndtr(np.linspace(-2.2, 2.2, 16))
 _NORMAL_KNOTS = ndtri(KNOT_LEVELS)
 
 
@@ -28,10 +29,13 @@ class Curves:
     sizes: Array  # how large each curve is expected to be, relative to a straight line
 
     @classmethod
-    def of(cls, x: Array) -> Self:
+    def of(cls, x: Array, fine: bool) -> Self:
+        """`fine` doubles the number of curves, for the column whose effect is the question."""
         ordered = np.sort(x)
         quantiles = ordered[(KNOT_LEVELS * len(x)).astype(int)]
         warp = choose_warp(quantiles)
+        if fine:
+            quantiles = ordered[(_FINE_LEVELS * len(x)).astype(int)]
         knots = np.unique(quantiles[(quantiles > ordered[0]) & (quantiles < ordered[-1])])
         if len(knots) < 2:
             knots = np.quantile(np.unique(x), [0.35, 0.65])
@@ -43,7 +47,7 @@ class Curves:
         spread = np.sqrt(np.maximum(np.diag(straighten @ gram @ straighten.T), 1e-12))
         straighten /= spread[:, None]
         variances, vectors = np.linalg.eigh(straighten @ gram @ straighten.T)
-        kept = np.flatnonzero(variances > 1e-3)[::-1][:N_CURVES]
+        kept = np.flatnonzero(variances > (1e-4 if fine else 1e-3))[::-1][: N_CURVES << fine]
         sizes = np.sqrt(variances[kept])
         mixing = (vectors[:, kept] / sizes).T @ straighten
         sizes /= 2 * sizes.max(initial=1e-12)
