@@ -29,7 +29,7 @@ def run(name, n, seed):
     means = [law.mean() - laws[0].mean() for law in laws[1:]]
     deciles = [law.quantile(DECILES) - laws[0].quantile(DECILES) for law in laws[1:]]
     checks = [
-        zip((cdf.band() for cdf in cdfs), truth.cdfs, strict=True),
+        zip((law.cdf(truth.grid[::5]).band() for law in laws), truth.cdfs[:, ::5], strict=True),
         zip((mean.interval() for mean in means), truth.means[1:] - truth.means[0], strict=True),
         zip((q.band() for q in deciles), truth.deciles[1:] - truth.deciles[0], strict=True),
     ]

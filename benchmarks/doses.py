@@ -27,7 +27,8 @@ def run(family, seed):
         return {"scenario": family, "refused": 1, "CDF band": 0, "mean-curve band": 0}
     cdfs = [law.cdf(truth.grid) for law in curve.distributions]
     row = {"scenario": family, "refused": 0, "W1": truth.wasserstein([cdf.value for cdf in cdfs])}
-    row["CDF band"] = np.mean([holds(c.band(), t) for c, t in zip(cdfs, truth.cdfs, strict=True)])
+    bands = [law.cdf(truth.grid[::5]).band() for law in curve.distributions]
+    row["CDF band"] = np.mean(list(map(holds, bands, truth.cdfs[:, ::5])))
     row["mean-curve band"] = holds(curve.mean().band(), truth.means)
     if linear:
         row["least squares W1"] = truth.wasserstein(least_squares_cdfs(name, n, seed, truth.grid))

@@ -190,7 +190,7 @@ class Study:
             raise InputError(f"{listing(self.treatments)} has arms and no dose. Use do or compare.")
         if isinstance(doses, Mapping) or not np.iterable(doses) or not (doses := list(doses)):
             raise InputError("curve takes a sequence of doses, such as np.linspace(0, 10, 20).")
-        return Curve(tuple(self._distributions(doses, among)), self._n_jobs)
+        return Curve(tuple(self._distributions(doses, among)))
 
     def dose_range(self, arm: Any = None, among: Among = None) -> tuple[float, float]:
         """The ends of the supported stretch of a lone dose that holds most rows, within an arm."""

@@ -15,11 +15,11 @@ from dodensity.models.learners.curves import KNOT_LEVELS, choose_warp, warped
 from dodensity.treatments.kernel import Kernel
 from dodensity.treatments.treatment import Treatment
 
-_BANDWIDTHS = np.geomspace(1.45, 0.25, 19)  # times sd n^(-1/5); wider makes intervals too short
+_BANDWIDTHS = np.geomspace(1.45, 0.25, 12)  # times sd n^(-1/5); wider makes intervals too short
 _UNDERSMOOTHING = 0.7  # intervals leave out bias, so it must be less than prediction would allow
 _CAUTION = np.array([[3.2], [6]])  # 2 is plain cross-validation, which too often fits noise
-_UNSEEN_BEND = 0.12  # in standard errors
-_CELLS, _PROFILE_STRIDE, _PROFILE_ROWS = 400, 5, 20
+_HARMLESS_BEND = 0.12  # in standard errors
+_CELLS, _PROFILE_STRIDE, _PROFILE_ROWS = 400, 5, 30
 
 
 def choose_kernel(rows: Rows, treatment: Treatment, nuisances: Nuisances, code: int) -> Kernel:
@@ -51,11 +51,13 @@ def choose_kernel(rows: Rows, treatment: Treatment, nuisances: Nuisances, code: 
     points = points if warp is None else warp[0] + warp[1] * np.sinh(points)
     profile = _profile(rows, treatment, nuisances, code, points)
     counts = np.bincount(cells // _PROFILE_STRIDE, minlength=len(points)) * n / len(index)
-    choice = max(
-        _for_errors(widths, cells, pairs, weights, nuisances.ranks[index].mean(1)),
-        _for_bends(widths / _PROFILE_STRIDE, profile, counts),
-    )
-    return Kernel(warp, np.sqrt(5) * bandwidths[choice])
+    for_errors = bandwidths[
+        _for_errors(widths, cells, pairs, weights, nuisances.ranks[index].mean(1))
+    ]
+    # A smooth rule, because a bandwidth that jumped between seeds would move the estimate too.
+    bend = _bend(widths[0] / _PROFILE_STRIDE, profile, counts)
+    for_bends = bandwidths[0] * (1 + (bend / _HARMLESS_BEND) ** 2) ** -0.125
+    return Kernel(warp, np.sqrt(5) * max(min(for_errors, for_bends), bandwidths[-1]))
 
 
 def _scale(doses: Array) -> tuple[tuple[float, float] | None, float]:
@@ -86,18 +88,15 @@ def _for_errors(widths: Array, cells: Array, pairs: Array, weights: Array, ranks
     return int(np.argmin(risks, axis=0).max())
 
 
-def _for_bends(widths: Array, profile: Array, counts: Array) -> int:
-    """The first width that misses little of the profile."""
+def _bend(width: float, profile: Array, counts: Array) -> float:
+    """How much of the profile is finer than a kernel of this width, in standard errors."""
     from scipy.signal import savgol_filter  # slow to import, and arms never need it
 
-    for k, width in enumerate(widths):
-        # Gentle bends are estimated well, so only what a local cubic misses counts.
-        window = min(2 * round(2.5 * width) + 3, len(profile) - 1)
-        missed = profile - savgol_filter(profile, window, 3)
-        rows_nearby = gaussian_filter1d(counts, width) * width * 2 * np.sqrt(np.pi)
-        if np.average(missed**2 * rows_nearby, weights=counts) <= _UNSEEN_BEND**2:
-            return k
-    return len(widths) - 1
+    # Gentle bends are estimated well, so only what a local cubic misses counts.
+    window = np.clip(2 * round(2.5 * width) + 3, 5, len(profile) - 1)
+    missed = profile - savgol_filter(profile, window, 3)
+    rows_nearby = gaussian_filter1d(counts, width) * width * 2 * np.sqrt(np.pi)
+    return float(np.sqrt(np.average(missed**2 * rows_nearby, weights=counts)))
 
 
 def _profile(

@@ -10,7 +10,6 @@ from numpy.typing import ArrayLike
 from dodensity.arrays import Array
 from dodensity.results.distribution import Distribution
 from dodensity.results.estimate import Estimate
-from dodensity.threads import parallel_map
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -29,7 +28,6 @@ class Curve:
     """
 
     distributions: tuple[Distribution, ...]
-    _n_jobs: int | None = None
 
     @property
     def doses(self) -> dict[str, Array]:
@@ -56,7 +54,7 @@ class Curve:
         return plot_curve(self, ax, kind)
 
     def _along(self, ask: Callable[[Distribution], Estimate]) -> Estimate:
-        return Estimate.stack(list(parallel_map(ask, self.distributions, self._n_jobs)), self.doses)
+        return Estimate.stack([ask(law) for law in self.distributions], self.doses)
 
     def __repr__(self) -> str:
         first, last = self.distributions[0].context, self.distributions[-1].context

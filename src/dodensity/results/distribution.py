@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -131,14 +131,17 @@ class Distribution:
             )
         y, density = _points(y), self._density
         value = density.at(density.heights, y.ravel())
-        draws = None if density.errors is None else value + density.at(density.errors, y.ravel())
+
+        def draws() -> Array | None:
+            return None if density.errors is None else value + density.at(density.errors, y.ravel())
+
         return self._result(value, draws, {"y": y}, "normal", (0, np.inf))
 
     def quantile(self, p: ArrayLike) -> Estimate:
         """The smallest y with P(Y <= y) >= p."""
-        p = probabilities(p)
+        p = probabilities(p).copy()
         value = self._grid.quantiles(self._cdf[None], p.ravel())[0]
-        draws = self._quantile_draws(p.ravel())
+        draws = partial(self._quantile_draws, p.ravel())
         return self._result(value, draws, {"p": p}, "skewed", self.support)
 
     def mean(self) -> Estimate:
@@ -207,8 +210,11 @@ class Distribution:
     ) -> Estimate:
         y = _points(y)
         value = np.clip(offset + read(self._cdf, y.ravel()), 0, 1)
-        errors = self._estimate.total_errors(lambda cdfs: read(cdfs, y.ravel()))
-        draws = None if errors is None else self._wilson(value, errors)
+
+        def draws() -> Array | None:
+            errors = self._estimate.total_errors(lambda cdfs: read(cdfs, y.ravel()))
+            return None if errors is None else self._wilson(value, errors)
+
         return self._result(value, draws, {"y": y}, kind, (0, 1))
 
     def _wilson(self, value: Array, errors: Array) -> Array:
@@ -232,13 +238,12 @@ class Distribution:
     def _result(
         self,
         value: Array,
-        draws: Array | None,
+        draws: Array | Callable[[], Array | None] | None,
         keys: dict[str, Array],
         kind: Kind,
         limits: tuple[float, float],
     ) -> Estimate:
         shape = next((key.shape for key in keys.values()), ())
-        draws = None if draws is None else draws.reshape(len(draws), *shape)
         value = np.asarray(value).reshape(shape)
         return Estimate(value, draws, self.context.study, keys, kind, self.effective_size, limits)
 

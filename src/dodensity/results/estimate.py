@@ -1,7 +1,8 @@
 """A number or a curve, with its uncertainty."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -31,7 +32,7 @@ class Estimate:
     """
 
     _value: Array
-    _draws: Array | None  # draws x the shape of the value
+    _source: Array | Callable[[], Array | None] | None  # the draws, or how to get them if asked
     _study: str
     _keys: dict[str, Array] = field(default_factory=dict)
     _kind: Kind = "normal"
@@ -80,11 +81,20 @@ class Estimate:
         return replace(
             first,
             _value=np.stack([estimate._value for estimate in estimates]),
-            _draws=np.stack(draws, axis=1) if draws else None,
+            _source=np.stack(draws, axis=1) if draws else None,
             _keys=keys | first._keys,
             _kind=first._kind if all(e._kind == first._kind for e in estimates) else "skewed",
             _n_effective=min(estimate._n_effective for estimate in estimates),
         )
+
+    @cached_property
+    def _draws(self) -> Array | None:
+        """Draws x the shape of the value. They cost far more than the value does."""
+        draws = self._source() if callable(self._source) else self._source
+        return None if draws is None else draws.reshape(len(draws), *self._value.shape)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"_source": self._draws}
 
     def _interval(self, level: float) -> limits.Limits:
         if not 0 < level < 1:
