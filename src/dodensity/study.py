@@ -3,6 +3,7 @@
 import uuid
 import warnings
 from collections.abc import Hashable, Iterable, Mapping, Sequence
+from functools import partial
 from numbers import Integral
 from typing import Any, Literal, get_args
 
@@ -22,6 +23,7 @@ from dodensity.results.distribution import Context
 from dodensity.threads import parallel_map
 from dodensity.treatments.population import Population
 from dodensity.treatments.treatment import Intervention, Treatment, TreatmentType
+from dodensity.treatments.typical import curve_interventions, typical_interventions
 
 Among = Mapping[Hashable, Any] | Literal["overlap"] | None
 
@@ -199,6 +201,20 @@ class Study:
             raise InputError("dose_range needs a treatment with exactly one dose.")
         return self._estimator.widest_range(treatment.dosed_code(arm), self._population(among))
 
+    def typical_treatments(self, among: Among = None) -> list[Any]:
+        """Values of `t` to start from: every arm, at low, middle and high doses."""
+        range_of = partial(self._estimator.widest_range, population=self._population(among))
+        return [at.label for at in typical_interventions(self._estimator.treatment, range_of)]
+
+    def typical_doses(self, among: Among = None) -> list[float]:
+        """Supported doses in round steps, for `curve`, if the treatment is one dose."""
+        estimator, population = self._estimator, self._population(among)
+        if self.treatments != self.doses or len(self.doses) != 1:
+            raise InputError("typical_doses needs a treatment that is exactly one dose.")
+        range_of = partial(estimator.widest_range, population=population)
+        steps = curve_interventions(estimator.treatment, range_of)
+        return [at.label for at in steps if estimator.supports(at, population)]
+
     def _population(self, among: Among) -> Population:
         estimator = self._estimator
         propensities = estimator.nuisances.chances.propensities
@@ -237,6 +253,7 @@ class Study:
             outcome=rows.roles.outcome,
             treatments=rows.roles.treatments,
             values=at.values,
+            label=at.label,
             arm=at.code,
             among=population.description,
             n_effective=answer.n_effective,

@@ -14,10 +14,11 @@ from dodensity.estimation.nuisances import Nuisances
 from dodensity.estimation.recalibration import RankTrend, Recalibration
 from dodensity.estimation.scoring import Scoring
 from dodensity.estimation.sums import Groups
+from dodensity.treatments.overlap import Unsupported
 from dodensity.treatments.population import Population
 from dodensity.treatments.supported import supported_ranges
 from dodensity.treatments.treatment import Intervention, Treatment
-from dodensity.treatments.weights import Unsupported, Weigher, Weighting
+from dodensity.treatments.weights import Weigher, Weighting
 
 
 @dataclass(frozen=True)
@@ -81,7 +82,7 @@ class Estimator:
         self, code: int, position: int, population: Population
     ) -> list[tuple[float, float]]:
         return supported_ranges(
-            self.treatment, code, position, lambda at: self._prepare(at, population)
+            self.treatment, code, position, lambda at: self.supports(at, population)
         )
 
     def widest_range(self, code: int, population: Population) -> tuple[float, float]:
@@ -89,6 +90,13 @@ class Estimator:
         if not ranges:
             raise InputError(self._advice(code, population))
         return max(ranges, key=lambda ends: ((doses >= ends[0]) & (doses <= ends[1])).sum())
+
+    def supports(self, at: Intervention, population: Population) -> bool:
+        try:
+            self._prepare(at, population)
+        except Unsupported:
+            return False
+        return True
 
     def _prepare(
         self, at: Intervention, population: Population

@@ -17,8 +17,8 @@ from dodensity.data.rows import Rows
 from dodensity.estimation.folds import MAX_TRAINING_ROWS
 from dodensity.estimation.trend_terms import TrendTerms
 from dodensity.models.learners import Sample
+from dodensity.treatments.overlap import Unsupported, check_enough
 from dodensity.treatments.treatment import Intervention, Treatment
-from dodensity.treatments.weights import Unsupported, check_enough
 
 _EDGE = 1e-12
 _BEYOND = 99.0  # a score that no residual reaches

@@ -8,7 +8,7 @@ from typing import Self
 import pandas as pd
 
 from dodensity.errors import InputError
-from dodensity.report.choices import curve_doses, default_choices, parse_choices
+from dodensity.report.choices import parse_choices
 from dodensity.results import Curve, Distribution
 from dodensity.results.summary import summarise
 from dodensity.study import Among, Study
@@ -27,11 +27,11 @@ class Analysis:
         cls, study: Study, at: Sequence[str], reference: str | None, among: Among, level: float
     ) -> Self:
         """`at` and `reference` are as typed. The reference is by default the first choice."""
-        choices = parse_choices(study, at) or default_choices(study, among)
+        choices = parse_choices(study, at) or study.typical_treatments(among)
         if reference is not None:
             choices = parse_choices(study, [reference]) + choices
         elif len(set(choices)) == 1:
-            choices = [t for t in default_choices(study, among) if t not in choices][:1] + choices
+            choices = [t for t in study.typical_treatments(among) if t not in choices][:1] + choices
         first, *others = (study.do(t, among) for t in dict.fromkeys(choices))
         if not others:
             raise InputError("There is only the reference to report. Add a treatment with --at.")
@@ -46,7 +46,7 @@ class Analysis:
         """Over the bulk of a lone dose."""
         if len(self.study.treatments) > 1 or not self.study.doses:
             return None
-        return self.study.curve(curve_doses(self.study, self.among), self.among)
+        return self.study.curve(self.study.typical_doses(self.among), self.among)
 
     @property
     def notes(self) -> list[str]:

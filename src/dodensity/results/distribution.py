@@ -34,16 +34,13 @@ class Context:
     outcome: Hashable
     treatments: tuple[Hashable, ...]
     values: tuple[Any, ...]  # the label or dose of each treatment
+    label: Any
     arm: int
     among: str
     n_effective: float
     missing_outcomes: int
     missing_treatments: int
     notes: tuple[str, ...]
-
-    @property
-    def label(self) -> Any:
-        return self.values if len(self.values) > 1 else self.values[0]
 
     @property
     def operator(self) -> str:

@@ -6,15 +6,14 @@ import numpy as np
 
 from dodensity.arrays import Array
 from dodensity.treatments.treatment import Intervention, Treatment
-from dodensity.treatments.weights import Unsupported
 
 _LEVELS = np.r_[0, 0.002, 0.005, np.linspace(0.01, 0.99, 50), 0.995, 0.998, 1]
 
 
 def supported_ranges(
-    treatment: Treatment, code: int, position: int, check: Callable[[Intervention], object]
+    treatment: Treatment, code: int, position: int, supports: Callable[[Intervention], bool]
 ) -> list[tuple[float, float]]:
-    """The stretches of one dose that `check` accepts in an arm, with any others at their medians.
+    """The stretches of one dose that are supported in an arm, with any others at their medians.
 
     They are found by trying the dose's quantiles and points between them.
     """
@@ -26,11 +25,7 @@ def supported_ranges(
     doses, accepted = np.median(seen, axis=0), np.zeros(len(tried), bool)
     for k, dose in enumerate(tried):
         doses[position] = dose
-        try:
-            check(treatment.at(code, doses))
-        except Unsupported:
-            continue
-        accepted[k] = True
+        accepted[k] = supports(treatment.at(code, doses))
     changes = np.flatnonzero(np.diff(accepted, prepend=False, append=False))
     return [(float(tried[first]), float(tried[past - 1])) for first, past in changes.reshape(-1, 2)]
 

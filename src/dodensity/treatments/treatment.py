@@ -30,6 +30,11 @@ class Intervention:
     values: tuple[Any, ...]  # the label or dose of each column
     description: str
 
+    @property
+    def label(self) -> Any:
+        """As the user would pass it: one label or dose, or a tuple of them."""
+        return self.values if len(self.values) > 1 else self.values[0]
+
 
 @dataclass(frozen=True)
 class Treatment:

@@ -1,26 +1,27 @@
-"""The weight w(t) of each row, and what it shows about overlap."""
+"""The weight w(t) of each row."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from dodensity.arrays import Array, effective_size
-from dodensity.data.rows import MIN_ROWS, Rows
+from dodensity.data.rows import Rows
 from dodensity.errors import InputError
-from dodensity.treatments.arms import MIN_ARM_CLUSTERS, MIN_ARM_ROWS
+from dodensity.treatments.arms import MIN_ARM_ROWS
 from dodensity.treatments.chances import Chances, Probe
 from dodensity.treatments.kernel import Kernel, local_linear
-from dodensity.treatments.population import Population, in_overlap
+from dodensity.treatments.overlap import (
+    NOTED_SHARE,
+    REFUSED_SHARE,
+    Unsupported,
+    check_enough,
+    check_in_range,
+    remedy,
+)
+from dodensity.treatments.population import Population
 from dodensity.treatments.treatment import Intervention, Treatment
 
-REFUSED_SHARE = 0.25
-_MIN_EFFECTIVE_ROWS = 8
-_NOTED_SHARE = 0.01
 _CAP = 0.7
-
-
-class Unsupported(InputError):
-    """The data say too little about a dose. The caller adds which doses they do support."""
 
 
 @dataclass(frozen=True)
@@ -58,8 +59,9 @@ class Weigher:
     scored: Array  # false for rows that only train
 
     def weigh(self, at: Intervention, population: Population) -> Weighting:
-        """No row may carry more than 0.7 / sqrt(size) of the population, where size counts the
-        rows that inform the estimate. That is the order of the standard error itself.
+        """The weights, capped so that no row carries more than 0.7 / sqrt(m) of the population.
+
+        m counts the rows that inform the estimate, so the cap is of the order of a standard error.
         """
         rows, probe, included = self.rows, self.probe, population.included_arms
         members = population.members(self.treatment.arms)
@@ -105,9 +107,10 @@ class Weigher:
             message = f"There is too little overlap: {finding}"
             if dose is not None:
                 raise Unsupported(message)
-            raise InputError(f"{message} {self._remedy(at, population)}")
+            advice = remedy(rows, self.treatment, self.chances, at, population)
+            raise InputError(f"{message} {advice}")
         notes = []
-        if share > _NOTED_SHARE or (clipped and dose is None):
+        if share > NOTED_SHARE or (clipped and dose is None):
             notes.append(
                 f"Overlap is weak: {finding} The outcome model is extrapolated to that share, and "
                 f"intervals are widened for it. Weights clipped at {cap:.0f}: {clipped:,}."
@@ -117,14 +120,7 @@ class Weigher:
     def _informative(self, at: Intervention, population: Population) -> Array:
         """The rows of the arm that have an outcome."""
         own = (self.treatment.arms.codes == at.code) & self.rows.observed
-        for name, dose, seen in zip(
-            self.treatment.dose_names, at.doses, self.treatment.doses[own].T, strict=True
-        ):
-            if not seen.min() <= dose <= seen.max():
-                raise Unsupported(
-                    f"{at.description} is outside the data, where {name!r} runs from "
-                    f"{seen.min():.6g} to {seen.max():.6g}."
-                )
+        check_in_range(self.treatment, at, own)
         informative = np.flatnonzero(own & population.eligible & self.scored)
         if len(informative) < MIN_ARM_ROWS or np.ptp(self.rows.units[informative]) == 0:
             raise InputError(
@@ -132,36 +128,3 @@ class Weigher:
                 f"{at.description}, which is too few rows or clusters. Widen the population."
             )
         return informative
-
-    def _remedy(self, at: Intervention, population: Population) -> str:
-        if np.mean(self.chances.seen[:, at.code] < 0.1) > REFUSED_SHARE / 2:
-            return (
-                f"Some kinds of rows almost never have {self.rows.roles.outcome!r}. "
-                "Leave those kinds out of the population, with among= or from the table."
-            )
-        n_overlap = in_overlap(self.rows, self.treatment.arms, self.chances.propensities).sum()
-        names = " or ".join(map(repr, self.treatment.names))
-        check = f"heck that no confounder is a copy or a consequence of {names}."
-        if n_overlap < MIN_ROWS or population.description == "overlap":
-            return (
-                "Even among='overlap' has too few rows to answer for, so the remedy is data with "
-                f"similar rows in every arm. C{check}"
-            )
-        return (
-            f"Ask about the {n_overlap:,} rows that could have had any arm, with among='overlap' "
-            f"(--among overlap), and c{check}"
-        )
-
-
-def check_enough(weights: Array, units: Array, at: Intervention) -> None:
-    """Refuses doses whose correction would rest on a handful of rows or clusters."""
-    for totals, least, name in (
-        (weights, _MIN_EFFECTIVE_ROWS, "rows"),
-        (np.bincount(units, weights), MIN_ARM_CLUSTERS, "clusters"),
-    ):
-        size = effective_size(totals) if totals.any() else 0
-        if size < least:
-            raise Unsupported(
-                f"Given the confounders, the data near {at.description} are worth only "
-                f"{size:.1f} {name}, and at least {least} are needed."
-            )

@@ -1,0 +1,66 @@
+"""Whether the data can speak for an intervention, and what to say when they barely can."""
+
+import numpy as np
+
+from dodensity.arrays import Array, effective_size
+from dodensity.data.rows import MIN_ROWS, Rows
+from dodensity.errors import InputError
+from dodensity.treatments.arms import MIN_ARM_CLUSTERS
+from dodensity.treatments.chances import Chances
+from dodensity.treatments.population import Population, in_overlap
+from dodensity.treatments.treatment import Intervention, Treatment
+
+REFUSED_SHARE = 0.25
+NOTED_SHARE = 0.01
+_MIN_EFFECTIVE_ROWS = 8
+
+
+class Unsupported(InputError):
+    """The data say too little about a dose. The caller adds which doses they do support."""
+
+
+def check_in_range(treatment: Treatment, at: Intervention, rows: Array) -> None:
+    for name, dose, seen in zip(
+        treatment.dose_names, at.doses, treatment.doses[rows].T, strict=True
+    ):
+        if not seen.min() <= dose <= seen.max():
+            raise Unsupported(
+                f"{at.description} is outside the data, where {name!r} runs from "
+                f"{seen.min():.6g} to {seen.max():.6g}."
+            )
+
+
+def check_enough(weights: Array, units: Array, at: Intervention) -> None:
+    """Refuses doses whose correction would rest on a handful of rows or clusters."""
+    for totals, least, name in (
+        (weights, _MIN_EFFECTIVE_ROWS, "rows"),
+        (np.bincount(units, weights), MIN_ARM_CLUSTERS, "clusters"),
+    ):
+        size = effective_size(totals) if totals.any() else 0
+        if size < least:
+            raise Unsupported(
+                f"Given the confounders, the data near {at.description} are worth only "
+                f"{size:.1f} {name}, and at least {least} are needed."
+            )
+
+
+def remedy(
+    rows: Rows, treatment: Treatment, chances: Chances, at: Intervention, population: Population
+) -> str:
+    if np.mean(chances.seen[:, at.code] < 0.1) > REFUSED_SHARE / 2:
+        return (
+            f"Some kinds of rows almost never have {rows.roles.outcome!r}. "
+            "Leave those kinds out of the population, with among= or from the table."
+        )
+    n_overlap = in_overlap(rows, treatment.arms, chances.propensities).sum()
+    names = " or ".join(map(repr, treatment.names))
+    check = f"Check that no confounder is a copy or a consequence of {names}."
+    if n_overlap < MIN_ROWS or population.description == "overlap":
+        return (
+            "Even among='overlap' has too few rows to answer for, so the remedy is data with "
+            f"similar rows in every arm. {check}"
+        )
+    return (
+        f"Ask about the {n_overlap:,} rows that could have had any arm, with among='overlap' "
+        f"(--among overlap). {check}"
+    )
