@@ -155,3 +155,20 @@ def test_any_table_gives_finite_answers_or_an_input_error(n, y, a, b, seed):
         return
     assert np.isfinite(answers).all()
     assert study.do(1).discrete or np.isfinite(study.do(1).pdf([0, 1]).band()).all()
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@given(st.integers(30, 300), ODD, ODD, st.sampled_from([[], ["t"], ["b"]]), st.integers(0, 99))
+def test_any_dose_gives_finite_answers_or_an_input_error(n, y, dose, others, seed):
+    table = confounded(n, seed)
+    outcomes, doses = (
+        _columns(n, np.random.default_rng([seed, k])) | {"t": table.t} for k in (0, 1)
+    )
+    table = table.assign(y=outcomes[y] if seed % 2 else table.y, dose=doses[dose])
+    try:
+        study = fit(table, treatment=["dose", *others], confounders=["a"], folds=2)
+        treatments = study.typical_treatments()
+        answers = figures(study, treatments[0], treatments[-1])
+    except dd.InputError:
+        return
+    assert np.isfinite(answers).all()
