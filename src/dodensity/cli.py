@@ -1,5 +1,6 @@
 """The command line. Numerical libraries are imported late, so that --help is quick."""
 
+import io
 import sys
 import warnings
 from collections.abc import Sequence
@@ -110,12 +111,12 @@ def estimate(
         progress=sys.stderr.isatty(),
     )
     analysis = Analysis.of(study, at, reference, among, level)
+    if out is not None:  # first, so that a closed pipe cannot lose the files
+        write_files(analysis, out)
+        print(f"Saved the results in {out}", file=sys.stderr)
     print(results_json(analysis) if json else summary_text(analysis))
     if json:
         sys.stderr.writelines(f"Note: {note}\n" for note in analysis.notes)
-    if out is not None:
-        write_files(analysis, out)
-        print(f"Saved the results in {out}", file=sys.stderr)
 
 
 @app.command
@@ -150,6 +151,8 @@ def _names(typed: str) -> list[str]:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Returns the exit status: 2 for bad input."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         with warnings.catch_warnings():
             # These are printed as notes instead.
@@ -159,4 +162,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except (dd.InputError, CycloptsError, PermissionError) as error:
         print(f"Error: {error}", file=sys.stderr)
         return 2
+    except BrokenPipeError:  # as when piped into head
+        return 1
     return 0

@@ -81,6 +81,7 @@ def _draw_ridges(curve: Curve, ax: Axes) -> None:
                 alpha=0.75,
             )
     for row, frame in enumerate(masses):
+        frame = frame[frame["estimate"] > tallest_mass / 100]
         tops = row + 0.8 * frame["estimate"] / tallest_mass
         ax.vlines(frame["y"], row, tops, color=colour(1))
         dots = ax.plot(frame["y"], tops, "o", color=colour(1), markersize=3)

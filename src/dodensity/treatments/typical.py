@@ -30,6 +30,8 @@ def typical_interventions(treatment: Treatment, range_of: RangeOf) -> list[Inter
         if code not in treatment.dosed_arms():
             doses = seen[:1]
         elif treatment.n_doses == 1:
+            # The same doses in every arm, as far as each supports them.
+            seen = treatment.doses[np.isin(treatment.arms.codes, treatment.dosed_arms())]
             doses = _round_quantiles(seen, [0.1, 0.5, 0.9])
             if np.ptp(doses) == 0:  # nearly all rows are on one heap
                 doses = _round_quantiles(seen, [0.5, 0.02, 0.98])
