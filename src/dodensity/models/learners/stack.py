@@ -57,17 +57,27 @@ def fit_stack(
     def subset(rows: Array) -> lightgbm.Dataset:
         return data.subset(np.flatnonzero(rows).tolist())
 
-    first = lightgbm.train(
-        settings,
-        subset(parts != 0),
-        _MAX_ROUNDS,
-        valid_sets=[subset(parts == 0)],
-        callbacks=[lightgbm.early_stopping(8, verbose=False)],
-    )
-    boosted = held_out + _predict(first, features)
-    gains = weights * (family.loss(target, held_out) - family.loss(target, boosted))
-    if not is_real_gain(gains[parts == 0], sample.units[parts == 0]):
+    def grow() -> tuple[lightgbm.Booster, Array]:
+        booster = lightgbm.train(
+            settings,
+            subset(parts != 0),
+            _MAX_ROUNDS,
+            valid_sets=[subset(parts == 0)],
+            callbacks=[lightgbm.early_stopping(patience, verbose=False)],
+        )
+        return booster, held_out + _predict(booster, features)
+
+    patience = 8
+    first, boosted = grow()
+    losses = weights * family.loss(target, held_out)
+    gains = (losses - weights * family.loss(target, boosted))[parts == 0]
+    if not is_real_gain(gains, sample.units[parts == 0]):
         return Stack(smooth, []), held_out
+    if gains.sum() > 0.2 * losses[parts == 0].sum():
+        # So much was left that it is fine structure and not noise, which deeper trees follow.
+        settings |= {"num_leaves": 24, "min_data_in_leaf": 4, "lambda_l2": 2.0}
+        patience = 15
+        first, boosted = grow()
 
     boosters = [first]
     if len(target) < _MANY_ROWS:
