@@ -16,6 +16,11 @@ def chunks(n_rows: int, size: int = CHUNK_ROWS) -> Iterator[slice]:
     return (slice(start, start + size) for start in range(0, n_rows, size))
 
 
+def thinned(index: Array, most: int) -> Array:
+    """At most so many entries, evenly spaced."""
+    return index[:: -(-len(index) // most)]
+
+
 def effective_size(weights: Array) -> float:
     """Kish's count of the equally weighted rows that would be as informative."""
     return float(weights.sum() ** 2 / (weights @ weights))

@@ -8,7 +8,7 @@ would otherwise escape the intervals.
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
-from dodensity.arrays import Array
+from dodensity.arrays import Array, thinned
 from dodensity.data.rows import Rows
 from dodensity.estimation.nuisances import Nuisances
 from dodensity.models.learners.curves import KNOT_LEVELS, choose_warp, warped
@@ -109,7 +109,7 @@ def _profile(
     models = [model for model in nuisances.models if model is not None]
     means, variances, values = [], [], np.arange(len(edges))
     for model, scored in zip(models, nuisances.scored, strict=True):
-        few = rows.design(scored[:: -(-len(scored) // _PROFILE_ROWS)])
+        few = rows.design(thinned(scored, _PROFILE_ROWS))
         X = treatment.design(
             np.tile(few, (len(doses), 1)), code, np.repeat(doses, len(few))[:, None]
         )

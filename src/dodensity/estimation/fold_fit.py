@@ -10,7 +10,7 @@ from dodensity.data.rows import Rows
 from dodensity.estimation.folds import Fold
 from dodensity.models import DensityModel
 from dodensity.models.learners import Classes, Sample
-from dodensity.models.seeding import seeded_clone
+from dodensity.models.seeding import fit_density
 from dodensity.treatments.dose_ratio import DoseBins, DoseModel
 from dodensity.treatments.propensity import fit_classifier
 from dodensity.treatments.treatment import Treatment
@@ -45,14 +45,9 @@ class FoldFit:
         model_rng, propensity_rng, observation_rng, dose_rng = rng.spawn(4)
         model = propensity = dose = observation = None
         if learners.outcome is not None:
-            model = seeded_clone(learners.outcome, model_rng)
-            model.fit(
-                treatment.own_design(confounders[observed], index[observed]),
-                rows.outcome[index][observed],
-                sample_weight=weights[observed],
-                groups=units[observed],
-                treatment_columns=treatment.design_columns,
-            )
+            X = treatment.own_design(confounders, index)
+            sample = Sample(X, weights, units, treatment.design_columns).take(observed)
+            model = fit_density(learners.outcome, sample, rows.outcome[index][observed], model_rng)
         features = _with_prognosis(confounders, treatment, model)
         if learners.arms is Classes:
             sample = Sample(features, weights, units)

@@ -7,7 +7,7 @@ from operator import add
 
 import numpy as np
 
-from dodensity.arrays import Array, chunks
+from dodensity.arrays import Array, chunks, thinned
 from dodensity.data.rows import Rows
 from dodensity.estimation.grid import Grid
 from dodensity.estimation.nuisances import Nuisances
@@ -40,7 +40,7 @@ class Scoring:
         if self.recalibration:
             members = np.flatnonzero(self.weighting.members)
             few = np.zeros(len(self.rows), bool)
-            few[members[:: -(-len(members) // _SAMPLED_ROWS)]] = True
+            few[thinned(members, _SAMPLED_ROWS)] = True
             influence = self.recalibration.influence(*self._model_cdf(next(self._tasks(few))))
         return reduce(
             add, parallel_map(lambda t: self._sums(t, influence), self._tasks(needed), n_jobs)

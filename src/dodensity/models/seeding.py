@@ -4,7 +4,8 @@ from typing import Any
 
 from sklearn.base import clone
 
-from dodensity.arrays import Rng
+from dodensity.arrays import Array, Rng
+from dodensity.models.learners import Sample
 
 
 def seeded_clone(estimator: Any, rng: Rng) -> Any:
@@ -17,3 +18,16 @@ def seeded_clone(estimator: Any, rng: Rng) -> Any:
         if name.rsplit("__", 1)[-1] in ("random_state", "random_seed", "seed")
     }
     return fresh.set_params(**seeds) if seeds else fresh
+
+
+def fit_density(model: Any, sample: Sample, y: Array, rng: Rng) -> Any:
+    """A seeded clone of a density model, fitted."""
+    fitted = seeded_clone(model, rng)
+    fitted.fit(
+        sample.X,
+        y,
+        sample_weight=sample.weights,
+        groups=sample.units,
+        treatment_columns=sample.treatment_columns,
+    )
+    return fitted

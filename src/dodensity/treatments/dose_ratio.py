@@ -12,7 +12,7 @@ from scipy.special import ndtr
 from dodensity.arrays import Array, Rng
 from dodensity.errors import InputError
 from dodensity.models.learners import Sample
-from dodensity.models.seeding import seeded_clone
+from dodensity.models.seeding import fit_density
 from dodensity.treatments.propensity import fit_classifier
 
 _MODEL_BINS = 16
@@ -57,15 +57,7 @@ class DoseModel:
             return cls(
                 fit_classifier(learner, sample, np.searchsorted(bins.tops, doses), rng), bins
             )
-        fitted = seeded_clone(learner, rng)
-        fitted.fit(
-            sample.X,
-            doses,
-            sample_weight=sample.weights,
-            groups=sample.units,
-            treatment_columns=sample.treatment_columns,
-        )
-        return cls(fitted, bins)
+        return cls(fit_density(learner, sample, doses, rng), bins)
 
     def predict_proba(self, X: Array) -> Array:
         if hasattr(self.learner, "cdf"):
