@@ -1,12 +1,14 @@
 """Running simulations on all cores, and printing their tables."""
 
 import warnings
+from functools import cache
 
 import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
 
 import dodensity as dd
+from dodensity.models.catalogue import MODELS
 
 
 def fit_simulated(table, **options):
@@ -17,6 +19,13 @@ def fit_simulated(table, **options):
     return dd.fit(
         table, outcome="y", treatment=treatments, confounders=confounders, n_jobs=1, **options
     )
+
+
+@cache
+def warm_up(model):
+    """Imports are not part of a model's time."""
+    X = np.random.default_rng(0).normal(size=(15, 2))
+    MODELS[model][0]().fit(X, X.sum(1))
 
 
 def holds(limits, truth):

@@ -5,6 +5,7 @@ from hypothesis import settings
 from scipy import stats
 from scipy.special import expit
 from sklearn.base import BaseEstimator
+from threadpoolctl import threadpool_limits
 
 import dodensity as dd
 
@@ -78,6 +79,13 @@ KINDS = [
     *("normal", "long-tailed", "bounded", "earnings", "censored"),
     *("count", "large count", "rounded", "ordinal", "binary"),
 ]
+
+
+@pytest.fixture(autouse=True, scope="session")
+def one_thread():
+    """Test processes run side by side, and OpenMP is very slow when it has too few cores."""
+    with threadpool_limits(1, "openmp"):
+        yield
 
 
 @pytest.fixture

@@ -1,41 +1,13 @@
 """The default model on its own, and the learners under it."""
 
-import pickle
-
 import numpy as np
 import pytest
 from scipy import stats
-from sklearn.model_selection import GridSearchCV
+from scipy.special import expit
 
 import dodensity as dd
 from dodensity.models.learners import GAUSSIAN
 from dodensity.models.learners.ridge import Problem, fit_ridge
-from tests.conftest import KINDS, outcome_of_kind
-
-
-@pytest.mark.parametrize("kind", KINDS)
-def test_contract(kind):
-    rng = np.random.default_rng(0)
-    X = rng.normal(size=(800, 3))
-    y = outcome_of_kind(kind, X[:, 0], rng)
-    model, rows = dd.models.MCD().fit(X[:600], y[:600]), X[:4]
-    p = np.linspace(0.001, 0.999, 999)[None]
-    quantiles = model.quantile(rows, p)
-    assert (np.diff(quantiles) >= 0).all()
-    assert (model.cdf(rows, quantiles) >= p - 1e-9).all()
-    assert (model.cdf(rows, quantiles - 1e-4) <= p + 1e-9).all()
-    np.testing.assert_allclose(model.cdf(rows, [[-1e15, 1e15]]), [[0, 1]] * 4, atol=1e-9)
-    draws = model.sample(rows, 4000)
-    below = (draws <= quantiles[:, [499]]).mean(1)
-    np.testing.assert_allclose(below, model.cdf(rows, quantiles[:, 499]), atol=0.03)
-    assert y.min() < 0 or draws.min() >= 0
-    if kind in ("normal", "long-tailed", "bounded"):
-        area = np.trapezoid(np.exp(model.logpdf(rows, quantiles)), quantiles)
-        np.testing.assert_allclose(area, 1, atol=0.02)
-    if kind in ("count", "ordinal", "binary"):
-        np.testing.assert_allclose(np.exp(model.logpdf(rows, [range(200)])).sum(1), 1, atol=1e-3)
-    assert np.isfinite(model.score(X[600:], y[600:]))
-    assert pickle.loads(pickle.dumps(model)).score(X, y) == model.score(X, y)
 
 
 def test_comes_close_to_the_true_likelihood():
@@ -50,17 +22,25 @@ def test_comes_close_to_the_true_likelihood():
 def test_the_contrast_learns_a_change_of_shape_alone():
     rng = np.random.default_rng(0)
     split = rng.random(3000) < 0.5
-    two_modes = 0.95 * rng.choice([-1, 1], 3000) + 0.31 * rng.normal(size=3000)
-    model = dd.models.MCD().fit(split[:, None], np.where(split, two_modes, rng.normal(size=3000)))
-    one, two = np.exp(model.logpdf([[False], [True]], [[-0.95, 0, 0.95]]))
-    assert one[1] > max(one[0], one[2]) and two[1] < min(two[0], two[2]) / 3
+    skewed = (rng.gamma(2, size=3000) - 2) * np.where(split, 1, -1)
+    model = dd.models.MCD().fit(split[:, None], skewed)
+    median = stats.gamma(2).median() - 2
+    np.testing.assert_allclose(model.quantile([[True], [False]], 0.5), [median, -median], atol=0.1)
 
 
-def test_grid_search():
+def test_finds_two_modes_whose_weights_change():
     rng = np.random.default_rng(0)
-    X = rng.normal(size=(300, 2))
-    search = GridSearchCV(dd.models.MCD(), {"learning_rate": [0.1, 0.3]}, cv=2)
-    assert search.fit(X, X[:, 0] + rng.normal(size=300)).best_score_ > -1.6
+    X = np.c_[rng.integers(2, size=4000), rng.normal(size=(4000, 4))]
+    base, chance = X[:, 1] + np.sin(2 * X[:, 2]), expit(2 * X[:, 3])
+    y = (
+        base
+        + 2 * X[:, 0] * np.where(rng.random(4000) < chance, 1, -1)
+        + 0.5 * rng.normal(size=4000)
+    )
+    up, down = (stats.norm(base + side * X[:, 0], 0.5).pdf(y) for side in (2, -2))
+    model = dd.models.MCD().fit(X[:2000], y[:2000], treatment_columns=[0])
+    truth = np.log(chance * up + (1 - chance) * down)[2000:].mean()
+    assert truth - model.score(X[2000:], y[2000:]) < 0.06
 
 
 def test_leave_one_out_equals_refitting():

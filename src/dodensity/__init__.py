@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any
 from dodensity.errors import DataWarning, InputError, OverlapWarning
 
 if TYPE_CHECKING:
-    from dodensity import data, models
+    from dodensity import data, models, plots
     from dodensity.results import Comparison, Curve, Distribution, Estimate
     from dodensity.study import Study, fit
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "Comparison",
     "Curve",
@@ -23,12 +23,13 @@ __all__ = [
     "data",
     "fit",
     "models",
+    "plots",
 ]
 
 
 def __getattr__(name: str) -> Any:
     # Imported on first use, so that `dodensity --help` loads no numerical library.
-    if name in ("data", "models"):
+    if name in ("data", "models", "plots"):
         return import_module(f"dodensity.{name}")
     if name in ("fit", "Study"):
         return getattr(import_module("dodensity.study"), name)

@@ -35,6 +35,7 @@ def estimate(
     weights: str | None = None,
     cluster: str | None = None,
     propensity: float | str | None = None,
+    model: str = "MCD",
     method: Literal["aipw", "plugin", "ipw"] = "aipw",
     treatment_type: Literal["arms", "dose"] | None = None,
     folds: float = 5,
@@ -70,6 +71,8 @@ def estimate(
         The column of clusters whose rows are not independent.
     propensity
         The known chance of the later of two arms: a number, or a column.
+    model
+        MCD, MCD:MLP, MCD:CatBoost, Flow or Forest; or auto, to pick by held-out likelihood.
     method
         aipw is doubly robust; plugin gives no intervals.
     treatment_type
@@ -100,6 +103,7 @@ def estimate(
         outcome=outcome,
         treatment=_names(treatment),
         confounders=_names(confounders),
+        model=model,
         method=method,
         propensity=propensity,
         weights=weights,

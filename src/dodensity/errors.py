@@ -8,6 +8,10 @@ class InputError(ValueError):
     """The data or the question cannot be used. The message names the cause and the remedy."""
 
 
+class MissingExtra(InputError, ImportError):
+    """A model's library is not installed. The message gives the command."""
+
+
 class OverlapWarning(UserWarning):
     """Some rows had almost no chance of receiving a treatment. The message gives the numbers."""
 

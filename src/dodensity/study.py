@@ -14,12 +14,14 @@ from dodensity.errors import DataWarning, InputError, OverlapWarning, listing
 from dodensity.estimation.estimator import Estimator
 from dodensity.estimation.folds import make_folds
 from dodensity.estimation.influence import Method
+from dodensity.estimation.model_choice import ModelChoice
 from dodensity.estimation.nuisances import fit_nuisances
 from dodensity.estimation.sums import Groups
-from dodensity.models import MCD, DensityModel
+from dodensity.models import DensityModel
+from dodensity.models.catalogue import canonical_name
 from dodensity.progress import progress_bar
 from dodensity.results import Comparison, Curve, Distribution
-from dodensity.results.distribution import Context
+from dodensity.results.context import Context
 from dodensity.threads import parallel_map
 from dodensity.treatments.population import Population
 from dodensity.treatments.treatment import Intervention, Treatment, TreatmentType
@@ -34,7 +36,7 @@ def fit(
     outcome: Hashable | Sequence[Hashable],
     treatment: Hashable | Sequence[Hashable],
     confounders: Iterable[Hashable],
-    model: DensityModel | None = None,
+    model: DensityModel | str | None = None,
     method: Method = "aipw",
     propensity: Any = None,
     weights: Hashable | None = None,
@@ -60,7 +62,9 @@ def fit(
         The columns, fixed before treatment, that affect both treatment and outcome. They may be
         text, dates or incomplete. `[]` means a randomised trial.
     model
-        A conditional density model; by default `dd.models.MCD()`.
+        A conditional density model, or the name of one: "MCD" (the default), "MCD:MLP",
+        "MCD:CatBoost", "Flow" or "Forest". "auto" picks among those installed, by held-out
+        likelihood.
     method
         "aipw" is doubly robust. "ipw" uses only the propensity. "plugin" uses only the model,
         and reports no intervals.
@@ -93,6 +97,7 @@ def fit(
     2
     """
     _check_options(method, model, propensity, seed, n_jobs)
+    model = canonical_name(model) if isinstance(model, str) else model
     roles = Roles.of(
         outcome,
         treatment,
@@ -108,24 +113,24 @@ def fit(
     for note in rows.notes():
         warnings.warn(note, DataWarning, stacklevel=2)
 
-    fold_rng, group_rng, model_rng = np.random.default_rng(seed).spawn(3)
+    fold_rng, group_rng, model_rng, choice_rng = np.random.default_rng(seed).spawn(4)
     splits = make_folds(folds, rows, assigned, fold_rng)
-    model = None if method == "ipw" else MCD() if model is None else model
+    choice = ModelChoice.of(model, method, rows, assigned, splits, choice_rng, n_jobs)
     with progress_bar("Fitting", len(splits), progress) as advance:
         nuisances = fit_nuisances(
-            rows, assigned, splits, model, propensity, model_rng, n_jobs, advance
+            rows, assigned, splits, choice.model, propensity, model_rng, n_jobs, advance
         )
     for note in nuisances.notes:
         warnings.warn(note, OverlapWarning, stacklevel=2)
     # A lone dose rests on fewer rows and is asked about many times, so it gets fewer groups.
     groups = Groups.of(rows.units, 400 if assigned.n_doses == 1 else 1000, group_rng)
-    return Study(Estimator(rows, assigned, nuisances, groups, method, int(seed)), n_jobs)
+    return Study(Estimator(rows, assigned, nuisances, groups, method, int(seed)), choice, n_jobs)
 
 
 def _check_options(method: Any, model: Any, propensity: Any, seed: Any, n_jobs: Any) -> None:
     if method not in get_args(Method):
         raise InputError(f"method={method!r} is unknown. Choose from {listing(get_args(Method))}.")
-    if model is not None and (isinstance(model, type) or not hasattr(model, "cdf")):
+    if not isinstance(model, str | None) and (isinstance(model, type) or not hasattr(model, "cdf")):
         raise InputError(f"model={model!r} is not a density model. Pass one like dd.models.MCD().")
     if isinstance(propensity, type):
         raise InputError(f"propensity= takes an instance. Pass {propensity.__name__}().")
@@ -148,11 +153,17 @@ class Study:
         The labels of the other treatment columns, sorted: tuples if there are several such columns.
     n_rows
         The size of the population.
+    model
+        The name of the outcome model, or None under `method="ipw"`.
+    model_scores
+        Under `model="auto"`, each candidate's held-out log-likelihood; otherwise None.
+    settings
+        The method and the model, in words.
     notes
         The warnings that fitting raised.
     """
 
-    def __init__(self, estimator: Estimator, n_jobs: int | None) -> None:
+    def __init__(self, estimator: Estimator, choice: ModelChoice, n_jobs: int | None) -> None:
         self._estimator, self._n_jobs = estimator, n_jobs
         self._identity = uuid.uuid4().hex
         self._answers: dict[tuple[str, str, bytes], Distribution] = {}
@@ -161,6 +172,11 @@ class Study:
         self.confounders = list(rows.roles.confounders)
         self.arms = treatment.arm_labels()
         self.n_rows = len(rows)
+        self.model, self.model_scores, self.settings = (
+            choice.name,
+            choice.scores,
+            choice.description,
+        )
         self.notes = (*rows.notes(), *estimator.nuisances.notes)
 
     def do(self, t: Any, among: Among = None) -> Distribution:
@@ -271,6 +287,6 @@ class Study:
         heading = (
             f"Study of {self._estimator.rows.roles.outcome} under "
             f"{', '.join(map(str, self.treatments))}{arms}: {self.n_rows:,} rows, "
-            f"{len(self.confounders)} confounders, method {self._estimator.method}"
+            f"{len(self.confounders)} confounders, {self.settings}"
         )
         return "\n".join([heading, *self.notes])

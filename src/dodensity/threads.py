@@ -30,5 +30,11 @@ def parallel_map(
     items = list(items)
     n_jobs = 1 if len(items) == 1 else n_jobs  # starting threads takes longer than a small task
     workers = Parallel(-1 if n_jobs is None else n_jobs, prefer="threads", return_as="generator")
+
+    def work(item: Item) -> Result:
+        # OpenMP's limit belongs to each thread. A user's learner would take every core in each.
+        with _controller().limit(limits=1, user_api="openmp"):
+            return function(item)
+
     with single_threaded():
-        yield from workers(delayed(function)(item) for item in items)
+        yield from workers(delayed(work)(item) for item in items)

@@ -20,6 +20,8 @@ class Density:
     points: Array
     heights: Array
     errors: Array | None
+    membership: Array  # the grid's cells x the bins that lie around the inner points
+    widths: Array  # of those bins
 
     @classmethod
     def of(
@@ -52,7 +54,8 @@ class Density:
         heights = (np.maximum(masses, 0) / bins.widths)[ends]
         area = np.trapezoid(heights, points)
         heights = heights * share / area if area else heights
-        return cls(points, heights, None if errors is None else errors[:, ends])
+        errors = None if errors is None else errors[:, ends]
+        return cls(points, heights, errors, bins.membership, bins.widths)
 
     def at(self, heights: Array, y: Array) -> Array:
         """`heights`, or draws of them, at `y` (1-D)."""

@@ -108,7 +108,7 @@ class Estimator:
         if key not in self._trends:
             rng = np.random.default_rng([self.seed, 2])
             self._trends[key] = RankTrend.fit(
-                self.rows, self.treatment, self.nuisances.ranks, weighting.weights, rng
+                self.rows, self.treatment, self.nuisances, weighting.weights, rng
             )
         return weighting, self._trends[key].at(at, weighting.members)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -33,6 +34,22 @@ class Nuisances:
     probe: Probe
     ranks: Array
     notes: list[str]
+
+    def model_cdf(self, folds: Array, X: Array, y: Array) -> Array:
+        """Rows x values of y, each row by the model of the fold given for it."""
+        cdf = np.zeros((len(X), len(y)))
+        for fold in np.unique(folds):
+            if (model := self.models[fold]) is not None:
+                cdf[folds == fold] = model.cdf(X[folds == fold], y[None, :])
+        return cdf
+
+    @cached_property
+    def folds(self) -> Array:
+        """The fold that scores each row."""
+        folds = np.zeros(len(self.ranks), np.int32)
+        for fold, index in enumerate(self.scored):
+            folds[index] = fold
+        return folds
 
 
 def fit_nuisances(

@@ -15,7 +15,8 @@ from scipy.special import ndtr, ndtri
 from dodensity.arrays import Array, Rng
 from dodensity.data.rows import Rows
 from dodensity.estimation.folds import MAX_TRAINING_ROWS
-from dodensity.estimation.trend_terms import TrendTerms
+from dodensity.estimation.nuisances import Nuisances
+from dodensity.estimation.trend_terms import ModelLevel, TrendTerms
 from dodensity.models.learners import Sample
 from dodensity.treatments.overlap import Unsupported, check_enough
 from dodensity.treatments.treatment import Intervention, Treatment
@@ -36,8 +37,9 @@ class RankTrend:
     rows: Rows
     treatment: Treatment
     terms: TrendTerms
+    level: ModelLevel | None
     weights: Array  # adding up to 1
-    features: Array  # rows x (terms at the row's own doses, then expectations)
+    features: Array  # rows x (the level and terms at the row's own doses, then expectations)
     inverse_gram: Array
     coefficients: Array  # features x (shift, log stretch)
     errors: Array  # rows x (shift, log stretch): what the regressions leave
@@ -46,15 +48,23 @@ class RankTrend:
     information: float  # below 1 if ties hide part of a shift
 
     @classmethod
-    def fit(cls, rows: Rows, treatment: Treatment, ranks: Array, weights: Array, rng: Rng) -> Self:
+    def fit(
+        cls, rows: Rows, treatment: Treatment, nuisances: Nuisances, weights: Array, rng: Rng
+    ) -> Self:
         weights, draws = weights / weights.sum(), rng.random(len(rows))
-        low, high = _probit(ranks).T
+        low, high = _probit(nuisances.ranks).T
         some = np.sort(rng.permutation(np.flatnonzero(weights))[:MAX_TRAINING_ROWS])
         X = treatment.own_design(rows.design(some), some)
         sample = Sample(X, weights[some], rows.units[some], treatment.design_columns)
-        terms = TrendTerms.fit(sample, rows.outcome[some], _within(low, high, draws)[0][some])
+        scores = _within(low, high, draws)[0][some]
+        terms = TrendTerms.fit(sample, rows.outcome[some], scores)
         designs = (treatment.own_design(rows.design(i), i) for i in _indices(rows))
         features = np.vstack([np.c_[terms.of_doses(X), terms.of_confounders(X)] for X in designs])
+        level, levels = ModelLevel.of(nuisances, rows.outcome[some]), np.zeros(len(rows))
+        for index in _indices(rows):
+            levels[index] = level(index, treatment.own_design(rows.design(index), index))
+        is_rough = _explains(levels[some], scores, features[some], sample)
+        features = np.c_[levels, features] if is_rough else features
         gram = features.T * weights @ features
         inverse_gram = np.linalg.inv(gram + 1e-7 * np.eye(len(gram)))
         projection = inverse_gram @ features.T * weights
@@ -84,6 +94,7 @@ class RankTrend:
             rows,
             treatment,
             terms,
+            level if is_rough else None,
             weights,
             features,
             inverse_gram,
@@ -115,9 +126,9 @@ class RankTrend:
 
     def moved_features(self, at: Intervention, index: Array) -> Array:
         """Rows x features, had the rows received these doses."""
-        terms = self.terms.of_doses(
-            self.treatment.design(self.rows.design(index), at.code, at.doses)
-        )
+        X = self.treatment.design(self.rows.design(index), at.code, at.doses)
+        terms = self.terms.of_doses(X)
+        terms = np.c_[self.level(index, X), terms] if self.level else terms
         return np.c_[terms, self.features[index, terms.shape[1] :]]
 
     def _check_inside(self, at: Intervention) -> None:
@@ -132,6 +143,14 @@ class RankTrend:
 
 def _indices(rows: Rows) -> list[Array]:
     return np.array_split(np.arange(len(rows)), 1 + len(rows) // 8192)
+
+
+def _explains(column: Array, target: Array, features: Array, sample: Sample) -> bool:
+    """Whether the column is clearly needed in a regression of the target on the features."""
+    weighted, pair = features.T * sample.weights, np.c_[column, target]
+    left = pair - features @ np.linalg.lstsq(weighted @ features, weighted @ pair)[0]
+    by_unit = np.bincount(sample.units, sample.weights * left.prod(1))
+    return bool(by_unit.sum() ** 2 > 16 * (by_unit @ by_unit) + 1e-18)
 
 
 def _factor(trend: Array) -> Array:

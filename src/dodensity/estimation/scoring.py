@@ -59,11 +59,8 @@ class Scoring:
         """The task's rows, and rows x cells of F."""
         index, models = np.concatenate([rows for _, rows in task]), self.nuisances.models
         folds = np.concatenate([np.full(len(rows), fold % len(models)) for fold, rows in task])
-        cdf = np.zeros((len(index), len(self.grid.lasts)))
         X = self.treatment.design(self.rows.design(index), self.at.code, self.at.doses)
-        for fold in np.unique(folds):
-            if (model := models[fold]) is not None:
-                cdf[folds == fold] = model.cdf(X[folds == fold], self.grid.lasts[None, :])
+        cdf = self.nuisances.model_cdf(folds, X, self.grid.lasts)
         cdf[:, -1] = 1  # whatever a model puts beyond the observed range goes to its end
         return index, cdf
 

@@ -5,8 +5,10 @@ from itertools import product
 from typing import Self
 
 import numpy as np
+from scipy.special import ndtr
 
 from dodensity.arrays import Array
+from dodensity.estimation.nuisances import Nuisances
 from dodensity.models.learners import GAUSSIAN, Design, Sample, Smooth, fit_smooth
 from dodensity.models.learners.basis import Basis, Term, evaluate
 from dodensity.models.transform import choose_scale
@@ -56,7 +58,8 @@ class TrendTerms:
         n_columns = len(sample.treatment_columns)
         targets = evaluate(trends[: len(design.treatments) + _MAX_ADJUSTED_TERMS], design.atoms)
         confounders = Sample(sample.X[:, n_columns:], sample.weights, sample.units)
-        expectations = [_smooth(Design.of(confounders, target), target) for target in targets]
+        shared = Design.of(confounders, targets)
+        expectations = [_smooth(shared, target) for target in targets]
         return cls(design.basis, terms, expectations, n_columns)
 
     def of_doses(self, X: Array) -> Array:
@@ -67,6 +70,26 @@ class TrendTerms:
         """Rows x expectations."""
         confounders = X[:, self.n_treatment_columns :]
         return np.array([e.predict(e.basis.atoms(confounders)) for e in self.expectations]).T
+
+
+@dataclass(frozen=True)
+class ModelLevel:
+    """The outcome that the model itself expects, on the scale of normal scores.
+
+    Trees and other rough models move with the doses in ways that no smooth term follows. With
+    their own level among the terms, whatever the data do not bear out of that is taken back.
+    """
+
+    nuisances: Nuisances
+    cuts: Array
+
+    @classmethod
+    def of(cls, nuisances: Nuisances, y: Array) -> Self:
+        return cls(nuisances, np.quantile(y, ndtr(np.linspace(-2.5, 2.5, 25))))
+
+    def __call__(self, index: Array, X: Array) -> Array:
+        cdf = self.nuisances.model_cdf(self.nuisances.folds[index], X, self.cuts)
+        return 2.5 - 5 * cdf.mean(1)
 
 
 def _smooth(design: Design, target: Array) -> Smooth:

@@ -77,10 +77,21 @@ class ConditionalDensity(BaseEstimator, ABC):
         treatment_columns
             Names or positions of the columns whose effect must not be shrunk.
         """
+        sample, outcome = self._training_rows(X, y, sample_weight, groups, treatment_columns)
+        return self._fit_rows(sample, outcome, self._fit_scores)
+
+    def _training_rows(
+        self,
+        X: Any,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None,
+        groups: ArrayLike | None,
+        treatment_columns: Sequence[Hashable],
+    ) -> tuple[Sample, Array]:
         frame = as_frame(X)
-        outcome = checked_outcome(_per_row(y, "y", len(frame)))
-        if np.isnan(outcome).any() or not len(outcome):
-            raise InputError("y is empty or has missing values. Fit on rows where it is known.")
+        outcome = checked_column(y, "y", len(frame))
+        if not len(outcome):
+            raise InputError("y is empty. Fit on at least a few rows.")
         weights, units = np.ones(len(frame)), np.arange(len(frame))
         if sample_weight is not None:
             weights = checked_weights(_per_row(sample_weight, "sample_weight", len(frame)))
@@ -92,9 +103,18 @@ class ConditionalDensity(BaseEstimator, ABC):
         positions: list[Any] = [names.index(c) if c in names else c for c in treatment_columns]
         treatments = tuple(self.encoder_.expanded_positions(positions))
         sample = Sample(self.encoder_.expand(self._compact(frame)), weights, units, treatments)
-        rng, used = np.random.default_rng(self.random_state), weights > 0
+        return sample.take(weights > 0), outcome[weights > 0]
+
+    def _fit_rows(
+        self,
+        sample: Sample,
+        y: Array,
+        fit_scores: Callable[[Scored, Rng], ScoreModel],
+        unpaired_y: ArrayLike = (),
+    ) -> Self:
+        rng = np.random.default_rng(self.random_state)
         with single_threaded():
-            self.model_ = OutcomeModel.fit(sample.take(used), outcome[used], self._fit_scores, rng)
+            self.model_ = OutcomeModel.fit(sample, y, fit_scores, rng, np.asarray(unpaired_y))
         return self
 
     def cdf(self, X: Any, y: ArrayLike) -> Array:
@@ -147,6 +167,13 @@ class ConditionalDensity(BaseEstimator, ABC):
             laws = self.model_.at(self.encoder_.expand(compact[rows]))
             result[rows] = ask(laws, points if len(points) == 1 else points[rows])
         return result if given.ndim == 2 else result[:, 0]
+
+
+def checked_column(values: Any, name: str, n_rows: int) -> Array:
+    column = checked_outcome(_per_row(values, name, n_rows))
+    if np.isnan(column).any():
+        raise InputError(f"{name} has missing values. Fit on rows where it is known.")
+    return column
 
 
 def _per_row(values: Any, name: str, n_rows: int) -> pd.Series:

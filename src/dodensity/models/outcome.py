@@ -107,7 +107,12 @@ class OutcomeModel:
 
     @classmethod
     def fit(
-        cls, sample: Sample, y: Array, fit_scores: Callable[[Scored, Rng], ScoreModel], rng: Rng
+        cls,
+        sample: Sample,
+        y: Array,
+        fit_scores: Callable[[Scored, Rng], ScoreModel],
+        rng: Rng,
+        unpaired_y: Array,
     ) -> Self:
         support = Support.of(y)
         masses = support.masses
@@ -124,6 +129,8 @@ class OutcomeModel:
         scored = choose_scale(
             sample.take(rest), rounding.spread(y[rest], rng), rounding.quantity_bounds
         )
+        unpaired_y = np.clip(unpaired_y[~np.isin(unpaired_y, masses)], *rounding.bounds)
+        scored = scored.with_unpaired(rounding.spread(unpaired_y, rng))
         remainder = Remainder(rounding, scored.transform, scored.smooth, fit_scores(scored, rng))
         return cls(support, masses, classes, remainder)
 

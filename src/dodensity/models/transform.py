@@ -1,6 +1,6 @@
 """A monotone change of the outcome's scale, chosen so that the model has an easier job."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
@@ -102,6 +102,10 @@ class Scored:
     held_out: Array
     spread: Spread
     held_out_spreads: Array
+    unpaired: Array = field(default_factory=lambda: np.empty(0))  # scores that have no row
+
+    def with_unpaired(self, y: Array) -> Self:
+        return replace(self, unpaired=_tamed(self.transform(y)))
 
 
 def choose_scale(sample: Sample, y: Array, bounds: tuple[float, float]) -> Scored:

@@ -7,7 +7,7 @@ from dodensity.arrays import Array
 from dodensity.errors import InputError
 from dodensity.plots.style import axes_or_new, colour, finish
 from dodensity.results import Curve
-from dodensity.results.distribution import spelt
+from dodensity.results.context import spelt
 from dodensity.results.tables import outcome_points
 
 _MAX_RIDGES = 12

@@ -10,7 +10,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from dodensity.plots.style import axes_or_new, colour, draw_curve, finish
 from dodensity.results import Distribution
-from dodensity.results.distribution import spelt
+from dodensity.results.context import spelt
 from dodensity.results.tables import outcome_points, with_band
 
 

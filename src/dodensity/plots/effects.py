@@ -9,7 +9,7 @@ from dodensity.plots.curves import plot_curve
 from dodensity.plots.distributions import plot_distributions
 from dodensity.plots.style import colour, draw_curve, finish
 from dodensity.results import Curve, Distribution
-from dodensity.results.distribution import spelt
+from dodensity.results.context import spelt
 from dodensity.results.tables import QUANTILE_LEVELS, outcome_points, with_band
 
 

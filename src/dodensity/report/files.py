@@ -24,6 +24,7 @@ def results_json(analysis: Analysis) -> str:
         "treatment": list(context.treatments) if context.treatments[1:] else context.treatments[0],
         "confounders": analysis.study.confounders,
         "method": context.method,
+        "model": analysis.study.model,
         "seed": context.seed,
         "level": analysis.level,
         "among": context.among or None,

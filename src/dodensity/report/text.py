@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from dodensity.report.analysis import Analysis
-from dodensity.results.distribution import spelt
+from dodensity.results.context import spelt
 
 
 def summary_text(analysis: Analysis) -> str:
@@ -15,7 +15,7 @@ def summary_text(analysis: Analysis) -> str:
     among = f", among {context.among}" if context.among else ""
     paragraphs = [
         f"Distribution of {context.outcome} under {context.operator}{among}\n"
-        f"{analysis.study.n_rows:,} rows, method {context.method}"
+        f"{analysis.study.n_rows:,} rows, {analysis.study.settings}"
     ]
     for other in analysis.others:
         frames = [_rows(summary, other.treatment, None), _rows(summary, context.label, None)]

@@ -1,9 +1,8 @@
 """The distribution of the outcome under one intervention."""
 
-from collections.abc import Callable, Hashable
-from dataclasses import dataclass
+from collections.abc import Callable
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -14,7 +13,8 @@ from dodensity.data.checks import probabilities
 from dodensity.errors import InputError
 from dodensity.estimation.density import Density
 from dodensity.estimation.grid import Grid
-from dodensity.estimation.influence import CdfEstimate, Method
+from dodensity.estimation.influence import CdfEstimate
+from dodensity.results.context import Context
 from dodensity.results.estimate import Estimate, Kind
 from dodensity.results.limits import wilson_draws
 from dodensity.results.summary import summarise
@@ -24,43 +24,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-@dataclass(frozen=True)
-class Context:
-    """The question that a distribution answers, and the rows that it rests on."""
-
-    study: str
-    method: Method
-    seed: int
-    outcome: Hashable
-    treatments: tuple[Hashable, ...]
-    values: tuple[Any, ...]  # the label or dose of each treatment
-    label: Any
-    arm: int
-    among: str
-    n_effective: float
-    missing_outcomes: int
-    missing_treatments: int
-    notes: tuple[str, ...]
-
-    @property
-    def operator(self) -> str:
-        return f"do({', '.join(map(str, self.treatments))})"
-
-    @property
-    def intervention(self) -> str:
-        pairs = zip(self.treatments, self.values, strict=True)
-        return f"do({', '.join(f'{name} = {spelt(value)}' for name, value in pairs)})"
-
-
-def spelt(label: Any, digits: int = 8) -> str:
-    """A label, a dose or a tuple of them, for people to read."""
-    if isinstance(label, tuple):
-        return f"({', '.join(spelt(part, digits) for part in label)})"
-    return (
-        np.format_float_positional(label, digits, fractional=False, trim="-")
-        if isinstance(label, float)
-        else str(label)
-    )
+Elementwise = Callable[[Array], ArrayLike]
 
 
 class Distribution:
@@ -157,6 +121,33 @@ class Distribution:
         draws = None if draws is None else np.sqrt(np.maximum(draws, 0))
         return self._result(np.sqrt(variance), draws, {}, "normal", (0, np.inf))
 
+    def functional(self, h: Elementwise, dh: Elementwise) -> Estimate:
+        """The integral of h(p(y)), for a smooth function h whose derivative is dh.
+
+        This is the one-step estimator: the integral for the estimated density p, plus the doubly
+        robust mean of dh(p(Y)), less the integral of dh(p) p. A point mass adds h of its
+        probability. Both functions are given an array of positive numbers.
+        """
+        masses, grid = np.diff(self._cdf, prepend=0), self._grid
+        pieces = 1.0 * (grid.lasts[:, None] == grid.support.masses)  # cells x pieces
+        fitted, widths = masses @ pieces, np.ones(pieces.shape[1])
+        if not self.discrete:
+            density = self._density
+            pieces, widths = np.c_[pieces, density.membership], np.r_[widths, density.widths]
+            fitted = np.r_[fitted, density.heights[1:-1] * density.widths]
+        # A slope such as that of p log p is infinite where the estimate is 0.
+        fitted = np.maximum(fitted, 1 / (self.effective_size * (len(widths) + 100)))
+        values, slopes = (_applied(function, fitted / widths) for function in (h, dh))
+        mean, draws = self._expectation(pieces @ slopes)
+        if draws is None:
+            return self._result(widths @ values, None, {}, "normal", (-np.inf, np.inf))
+        rest = widths @ values - fitted @ slopes
+        return self._result(rest + mean, rest + draws, {}, "normal", (-np.inf, np.inf))
+
+    def entropy(self) -> Estimate:
+        """In nats: differential entropy, or Shannon's for a discrete outcome."""
+        return self.functional(lambda p: -p * np.log(p), lambda p: -1 - np.log(p))
+
     def sample(self, size: int, seed: int | None = None) -> Array:
         """Random outcomes. `seed` defaults to the study's, so asking twice gives the same."""
         rng = np.random.default_rng(self.context.seed if seed is None else seed)
@@ -243,6 +234,13 @@ class Distribution:
         shape = next((key.shape for key in keys.values()), ())
         value = np.asarray(value).reshape(shape)
         return Estimate(value, draws, self.context.study, keys, kind, self.effective_size, limits)
+
+
+def _applied(function: Elementwise, densities: Array) -> Array:
+    values = np.broadcast_to(np.asarray(function(densities), float), densities.shape)
+    if not np.isfinite(values).all():
+        raise InputError("h or dh returned NaN or infinity. Both must be finite for any p above 0.")
+    return values
 
 
 def _points(y: ArrayLike) -> Array:

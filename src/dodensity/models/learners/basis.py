@@ -26,9 +26,13 @@ class Basis:
     curves: dict[int, Curves]
     steps: tuple[tuple[int, float], ...] = ()  # a linear atom, and where the target jumps in it
 
+    def linear(self, X: Array) -> Array:
+        """The first atoms x rows."""
+        return (np.clip(X.T[self.columns], *self.limits) - self.centres) / self.scales
+
     def atoms(self, X: Array) -> Array:
         """Atoms x rows."""
-        linear = (np.clip(X.T[self.columns], *self.limits) - self.centres) / self.scales
+        linear = self.linear(X)
         curves = (curves(linear[j]) for j, curves in self.curves.items())
         return np.vstack([linear, *curves, *(np.sign(linear[j] - cut) for j, cut in self.steps)])
 
@@ -58,7 +62,7 @@ class Design:
 
     @classmethod
     def of(cls, sample: Sample, target: Array) -> Self:
-        """`target` only decides which columns of a wide table are given curves."""
+        """`target`, or several as rows, decides which columns of a wide table come first."""
         columns = np.flatnonzero(np.ptp(sample.X, axis=0) > 0)
         raw = sample.X.T[columns]
         low, high = raw.min(1, keepdims=True), raw.max(1, keepdims=True)
@@ -74,7 +78,7 @@ class Design:
         centres[arms], scales[arms] = low[arms], (high - low)[arms]
         linear = (raw - centres) / scales
 
-        order = np.lexsort((-_promise(linear, target), ~is_treatment))
+        order = np.lexsort((-_promise(linear, np.atleast_2d(target)), ~is_treatment))
         curved = [int(j) for j in order if not binary[j]][:MAX_CURVED_COLUMNS]
         doses = np.flatnonzero(is_treatment & ~binary).tolist()
         curves = {j: Curves.of(linear[j], fine=doses == [j]) for j in sorted(curved)}
@@ -121,10 +125,11 @@ def _limits(raw: Array, low: Array, high: Array) -> Array:
     return np.array([inner_low - margin, inner_high + margin])
 
 
-def _promise(linear: Array, target: Array) -> Array:
-    """How strongly each column, or its square, goes with the target or with its spread."""
-    centred = target - target.mean()
-    spread = np.abs(centred) - np.abs(centred).mean()
+def _promise(linear: Array, targets: Array) -> Array:
+    """How strongly each column, or its square, goes with any target or with its spread."""
+    centred = targets.T - targets.mean(1)
+    spread = np.abs(centred) - np.abs(centred).mean(0)
     squares = linear**2 - (linear**2).mean(1, keepdims=True)
     views = [(linear, centred), (squares, centred), (squares, spread)]
-    return np.sum([(a @ b) ** 2 / ((a**2).sum(1) * (b @ b) + 1e-9) for a, b in views], axis=0)
+    fits = [(a @ b) ** 2 / (np.outer((a**2).sum(1), (b**2).sum(0)) + 1e-9) for a, b in views]
+    return np.sum(fits, axis=0).max(1)

@@ -82,5 +82,10 @@ def warped(x: Array, warp: tuple[float, float] | None) -> Array:
 
 
 def _hinges(x: Array, knots: Array, roundness: Array) -> Array:
-    rounded = np.sqrt((x - knots[:, None]) ** 2 + roundness[:, None] ** 2)
-    return np.vstack([np.ones_like(x), x, rounded])
+    hinges = np.empty((2 + len(knots), len(x)))
+    hinges[0], hinges[1] = 1, x
+    rounded = np.subtract(x, knots[:, None], out=hinges[2:])  # in place: this runs very often
+    rounded *= rounded
+    rounded += roundness[:, None] ** 2
+    np.sqrt(rounded, out=rounded)
+    return hinges

@@ -76,13 +76,17 @@ def fit_ridge(
         for _ in range(_UPDATES_PER_ROUND):
             variances[0] = _FREE_VARIANCE
             penalties = dispersion / variances[blocks] + 1e-10 * np.diag(gram)
-            root = lapack.dtrtri(cholesky(gram + np.diag(penalties), lower=True), lower=True)[0]
+            factor = cholesky((gram + np.diag(penalties)).T, True, True, check_finite=False)
+            root = lapack.dtrtri(factor, lower=True, overwrite_c=True)[0]
             proposal = root.T @ (root @ moment)
-            determined = np.maximum(1 - penalties * (root**2).sum(0), 1e-9)
+            determined = np.maximum(1 - penalties * np.einsum("ij,ij->j", root, root), 1e-9)
             variances = np.bincount(blocks, proposal**2) / (np.bincount(blocks, determined) + 1e-12)
             variances = np.clip(variances, 1e-10, _FREE_VARIANCE)
+        settled = family is GAUSSIAN and abs(determined.sum() - n_parameters) < 0.02 * n_parameters
         n_parameters = determined.sum()
         coefficients = problem.step(features, coefficients, proposal, penalties)
+        if settled and round_:
+            break
 
     eta = coefficients @ features
     gradient, curvature = family.newton(problem.target, eta)

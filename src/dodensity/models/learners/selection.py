@@ -81,7 +81,9 @@ def _shortlist(
     price = np.array([prices[list(parent)].sum() for parent in parents])[:, None] + prices
     # Rounded, so that floating-point noise cannot reorder equivalent candidates.
     merit = np.round(z2 / (2 + price) ** 2, 4)
-    best = np.argsort(-merit, axis=None, kind="stable")[: 4 * _SHORTLIST]
+    count = min(4 * _SHORTLIST, merit.size)
+    best = np.flatnonzero(merit >= np.partition(merit, -count, axis=None)[-count])
+    best = best[np.argsort(-merit.ravel()[best], kind="stable")[:count]]
     pairs = zip(*np.unravel_index(best, merit.shape), strict=True)
     return list(dict.fromkeys(tuple(sorted((*parents[i], int(j)))) for i, j in pairs))
 

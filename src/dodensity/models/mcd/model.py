@@ -6,17 +6,12 @@ import numpy as np
 
 from dodensity.arrays import Array, Rng
 from dodensity.models.base import ConditionalDensity
-from dodensity.models.learners import (
-    GAUSSIAN,
-    Smooth,
-    Spread,
-    Stack,
-    fit_smooth,
-    fit_spread,
-    fit_stack,
-)
-from dodensity.models.mcd.contrast import N_BINS, Contrast, rank_bins
-from dodensity.models.mcd.marginal import Marginal
+from dodensity.models.cells import Histograms
+from dodensity.models.experts import Start
+from dodensity.models.learners import GAUSSIAN, Smooth, fit_smooth, fit_spread, fit_stack
+from dodensity.models.learners.basis import Basis
+from dodensity.models.mcd.contrast import N_BINS, Contrast
+from dodensity.models.mcd.reference import Modes, OneMode, Shifted
 from dodensity.models.transform import Scored
 
 
@@ -54,19 +49,23 @@ class MCD(ConditionalDensity):
 
     def _fit_scores(self, scored: Scored, rng: Rng) -> "Pivot":
         scores, sample = scored.scores, scored.design.sample
-        # Residuals are held-out ones throughout: fitted ones would make every law too narrow.
-        scale, spreads = scored.spread, scored.held_out_spreads
-        location, centres = fit_stack(sample, scores, GAUSSIAN, *_reweighted(scored), rng)
-        if centres is not scored.held_out:
-            scale, spreads = fit_spread(scored.design, scores - centres)
-        pivots = (scores - centres) / spreads
-        marginal = Marginal.fit(pivots, sample.weights)
-        atoms = location.smooth.basis.atoms(sample.X)
-        features = _contrast_features(location, atoms, location.predict(atoms))
-        contrast = Contrast.fit(
-            replace(sample, X=features), marginal.cdf(pivots), self.learning_rate, rng
-        )
-        return Pivot(location, scale, marginal, contrast)
+        start, basis = fit_start(scored, rng), scored.design.basis
+        single = OneMode.fit(start, scores, sample.weights)
+        reference, laws = Modes.fit(scored.design, start, scores, single[1], rng) or single
+        features = _contrast_features(basis.linear(sample.X), reference.at(sample.X))
+        ranks = laws.cdf(scores[:, None])[:, 0]
+        contrast = Contrast.fit(replace(sample, X=features), ranks, self.learning_rate, rng)
+        return Pivot(basis, reference, contrast)
+
+
+def fit_start(scored: Scored, rng: Rng) -> Start:
+    """Residuals are held-out ones throughout: fitted ones would make every law too narrow."""
+    scores, scale, spreads = scored.scores, scored.spread, scored.held_out_spreads
+    sample = scored.design.sample
+    location, centres = fit_stack(sample, scores, GAUSSIAN, *_reweighted(scored), rng)
+    if centres is not scored.held_out:
+        scale, spreads = fit_spread(scored.design, scores - centres)
+    return Start(location, centres, scale, spreads)
 
 
 def _reweighted(scored: Scored) -> tuple[Smooth, Array]:
@@ -82,59 +81,39 @@ def _reweighted(scored: Scored) -> tuple[Smooth, Array]:
     return scored.smooth, scored.held_out
 
 
-def _contrast_features(location: Stack, atoms: Array, centres: Array) -> Array:
-    return np.vstack([atoms[: len(location.smooth.basis.columns)], centres]).T
+def _contrast_features(linear: Array, laws: Shifted) -> Array:
+    return np.hstack([linear.T, (laws.shares * laws.centres).sum(0)])
 
 
 @dataclass(frozen=True)
 class Pivot:
-    location: Stack
-    scale: Spread
-    marginal: Marginal
+    basis: Basis
+    reference: OneMode | Modes
     contrast: Contrast | None
 
-    def at(self, X: Array) -> "PivotLaws":
-        atoms = self.location.smooth.basis.atoms(X)
-        centres, bins = self.location.predict(atoms), None
-        if self.contrast:
-            bins = self.contrast.bin_probabilities(
-                _contrast_features(self.location, atoms, centres)
-            )
-        return PivotLaws(centres[:, None], self.scale.predict(atoms)[:, None], self.marginal, bins)
+    def at(self, X: Array) -> "Shifted | Contrasted":
+        laws = self.reference.at(X)
+        if self.contrast is None:
+            return laws
+        bins = self.contrast.bin_probabilities(_contrast_features(self.basis.linear(X), laws))
+        return Contrasted(laws, Histograms(bins))
 
 
 @dataclass(frozen=True)
-class PivotLaws:
-    centres: Array
-    spreads: Array
-    marginal: Marginal
-    bins: Array | None  # each row's probabilities of the marginal's equal-mass bins
+class Contrasted:
+    reference: Shifted
+    bins: Histograms  # of the outcome's rank under the reference
 
     def cdf(self, y: Array) -> Array:
-        ranks = self.marginal.cdf((y - self.centres) / self.spreads)
-        if self.bins is None:
-            return ranks
-        ranks *= N_BINS * (1 - 1e-12)
-        k = ranks.astype(np.intp)
-        ranks -= k
-        k += N_BINS * np.arange(len(k))[:, None]
-        ranks *= self.bins.take(k)
-        return ranks + (self.bins.cumsum(1) - self.bins).take(k)
+        return self.bins.cdf(self._positions(y))
 
     def logpdf(self, y: Array) -> Array:
-        u = (y - self.centres) / self.spreads
-        logpdf = self.marginal.logpdf(u) - np.log(self.spreads)
-        if self.bins is None:
-            return logpdf
-        return logpdf + np.log(N_BINS * _pick(self.bins, rank_bins(self.marginal.cdf(u))))
+        return self.reference.logpdf(y) + self.bins.log_density(self._positions(y)) + np.log(N_BINS)
 
     def quantile(self, p: Array) -> Array:
-        if self.bins is not None:
-            through = self.bins.cumsum(1)
-            k = sum((p > through[:, [j]] for j in range(N_BINS - 1)), np.zeros(p.shape, np.intp))
-            p = (k + 1 - (_pick(through, k) - p) / _pick(self.bins, k)) / N_BINS
-        return self.centres + self.spreads * self.marginal.quantile(p)
+        return self.reference.quantile(self.bins.quantile(p) / N_BINS)
 
-
-def _pick(table: Array, bins: Array) -> Array:
-    return table.take(bins + N_BINS * np.arange(len(table))[:, None])
+    def _positions(self, y: Array) -> Array:
+        ranks = self.reference.cdf(y)
+        ranks *= N_BINS * (1 - 1e-12)
+        return ranks

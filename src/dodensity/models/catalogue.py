@@ -1,0 +1,71 @@
+"""The built-in models by name, and the choice among them."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from dodensity.arrays import Array, Rng
+from dodensity.errors import InputError, listing
+from dodensity.models.base import ConditionalDensity
+from dodensity.models.classifier_mcd import ClassifierMCD
+from dodensity.models.extras import Extra, is_installed, require
+from dodensity.models.flow import Flow
+from dodensity.models.forest import Forest
+from dodensity.models.learners import Sample
+from dodensity.models.mcd import MCD
+from dodensity.models.seeding import fit_density
+from dodensity.threads import parallel_map
+
+MODELS: dict[str, tuple[Callable[[], ConditionalDensity], Extra | None]] = {
+    "MCD": (MCD, None),
+    "MCD:MLP": (partial(ClassifierMCD, "mlp"), "torch"),
+    "MCD:CatBoost": (partial(ClassifierMCD, "catboost"), "catboost"),
+    "Flow": (Flow, "torch"),
+    "Forest": (Forest, None),
+}
+
+
+def canonical_name(typed: str) -> str:
+    """A name in `MODELS` that can be run, or "auto", whatever the letter case."""
+    names = {name.lower(): name for name in (*MODELS, "auto")}
+    name = names.get(typed.strip().lower())
+    if name is None:
+        raise InputError(f"model={typed!r} is unknown. Choose from {listing(names.values())}.")
+    if name != "auto" and (extra := MODELS[name][1]):
+        require(extra, name)
+    return name
+
+
+def name_of(model: object) -> str:
+    if isinstance(model, ClassifierMCD) and isinstance(model.classifier, str):
+        return canonical_name(f"MCD:{model.classifier}")
+    return type(model).__name__
+
+
+def choose_model(sample: Sample, y: Array, rng: Rng, n_jobs: int | None) -> tuple[str, pd.Series]:
+    """The pick, and each installed model's mean log-likelihood on a third of the units.
+
+    The default is the quickest, so a rival must lead it by more than a standard error.
+    """
+    names = [name for name, (_, extra) in MODELS.items() if not extra or is_installed(extra)]
+    held, seed = sample.split(3, rng) == 0, int(rng.integers(2**31))
+
+    def logpdf(name: str) -> Array:
+        rng = np.random.default_rng(seed)
+        model = fit_density(MODELS[name][0](), sample.take(~held), y[~held], rng)
+        return model.logpdf(sample.X[held], y[held])
+
+    table = np.array(list(parallel_map(logpdf, names, n_jobs)))
+    # A value that the training rows never showed is impossible to all, and tells none apart.
+    table = np.maximum(table, table.max(0) - 20)
+    known = np.isfinite(table).all(0)
+    table, rows = table[:, known], sample.take(held).take(known)
+    shares = rows.weights / rows.weights.sum()
+    scores = table @ shares
+    best = int(np.argmax(scores))
+    lead = table[best] - table[0]
+    error = np.linalg.norm(np.bincount(rows.units, shares * (lead - lead @ shares)))
+    pick = best if lead @ shares > error + 1e-9 else 0
+    return names[pick], pd.Series(scores, names, name="held-out log-likelihood")

@@ -1,0 +1,97 @@
+"""Laws of a score that are histograms on fixed cells, which cover the whole line."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from dodensity.arrays import Array
+
+_BEND = 4.0  # the score at which squashing becomes strong
+
+
+def squash(u: Array) -> Array:
+    """Maps the line to (-1, 1). Equal cells there are wider in the tails."""
+    root = u * u  # in place from here on: this runs on every row and cell
+    root += _BEND**2
+    np.sqrt(root, out=root)
+    return np.divide(u, root, out=root)
+
+
+def unsquash(squashed: Array) -> Array:
+    squashed = np.clip(squashed, -1 + 1e-12, 1 - 1e-12)
+    return _BEND * squashed / np.sqrt(1 - squashed**2)
+
+
+def centres(n_cells: int) -> Array:
+    """The score in the middle of each cell."""
+    return unsquash((2 * np.arange(n_cells) + 1) / n_cells - 1)
+
+
+def cell_of(u: Array, n_cells: int) -> Array:
+    return _positions(u, n_cells).astype(np.intp)
+
+
+def tails(n_cells: int) -> Array:
+    """The masses of a law with very long tails, a pinch of which keeps any score possible."""
+    masses = 1 - squash(centres(n_cells)) ** 2
+    return masses / masses.sum()
+
+
+def _positions(u: Array, n_cells: int) -> Array:
+    position = squash(u)
+    position += 1
+    position *= n_cells / 2 * (1 - 1e-15)  # so that the top falls in the last cell
+    return position
+
+
+@dataclass(frozen=True)
+class Histograms:
+    """Laws on [0, cells), even within each cell: one for all rows, or one per row."""
+
+    masses: Array  # (1 or rows) x cells, positive
+
+    def cdf(self, position: Array) -> Array:
+        """Overwrites `position`."""
+        if len(position) < len(self.masses):
+            position = np.repeat(position, len(self.masses), 0)
+        cell = position.astype(np.intp)
+        position -= cell
+        cell = self._flat(cell)
+        position *= self.masses.take(cell)
+        position += (self.masses.cumsum(1) - self.masses).take(cell)
+        return position
+
+    def log_density(self, position: Array) -> Array:
+        return np.log(self.masses.take(self._flat(position.astype(np.intp))))
+
+    def quantile(self, p: Array) -> Array:
+        n_rows, n_cells = self.masses.shape
+        through = self.masses.cumsum(1)
+        # Rows are set 2 apart, so that one search serves them all.
+        rows = np.arange(n_rows)[:, None]
+        cell = np.searchsorted((through + 2 * rows).ravel(), p + 2 * rows) - n_cells * rows
+        cell = np.minimum(cell, n_cells - 1)
+        flat = self._flat(cell)
+        return cell + 1 - np.clip((through.take(flat) - p) / self.masses.take(flat), 0, 1)
+
+    def _flat(self, cell: Array) -> Array:
+        n_rows, n_cells = self.masses.shape
+        return cell if n_rows == 1 else cell + n_cells * np.arange(n_rows)[:, None]
+
+
+@dataclass(frozen=True)
+class CellLaws:
+    """Histograms on equal cells of the squashed score, so that the CDF needs no search."""
+
+    masses: Array  # (1 or rows) x cells
+
+    def cdf(self, y: Array) -> Array:
+        return Histograms(self.masses).cdf(_positions(y, self.masses.shape[1]))
+
+    def logpdf(self, y: Array) -> Array:
+        n_cells = self.masses.shape[1]
+        log_slope = np.log(_BEND**2 * n_cells / 2) - 1.5 * np.log(_BEND**2 + y * y)
+        return Histograms(self.masses).log_density(_positions(y, n_cells)) + log_slope
+
+    def quantile(self, p: Array) -> Array:
+        return unsquash(2 * Histograms(self.masses).quantile(p) / self.masses.shape[1] - 1)

@@ -1,0 +1,109 @@
+"""Fits any classifier to pairs, and keeps its own validation from splitting a unit."""
+
+import copy
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+from sklearn.metrics import log_loss
+from sklearn.model_selection import PredefinedSplit
+from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import has_fit_parameter
+
+from dodensity.arrays import Array, Rng, chunks
+from dodensity.models.classifier_mcd.pairs import Pairing, Pairs, Pool, make_pairs
+from dodensity.models.seeding import seeded_clone
+
+_PAIRS_PER_CALL = 32_768
+_SUREST = 1e-6
+
+
+@dataclass(frozen=True)
+class PairClassifier:
+    classifier: Any
+
+    @classmethod
+    def fit(cls, classifier: Any, pool: Pool, pairing: Pairing, ratio: float, rng: Rng) -> Self:
+        fitted = seeded_clone(classifier, rng)
+        _fit(fitted, make_pairs(pool, pairing, ratio, rng))
+        return cls(fitted)
+
+    def log_odds(self, Z: Array, y: Array) -> Array:
+        """Rows x values of y."""
+        chances = np.empty((len(Z), len(y)))
+        for rows in chunks(len(Z), max(1, _PAIRS_PER_CALL // len(y))):
+            grid = np.c_[np.repeat(Z[rows], len(y), 0), np.tile(y.astype(Z.dtype), len(Z[rows]))]
+            chances[rows] = self.classifier.predict_proba(grid)[:, 1].reshape(-1, len(y))
+        chances = np.clip(chances, _SUREST, 1 - _SUREST)
+        return np.log(chances / (1 - chances))
+
+
+def _fit(classifier: Any, pairs: Pairs) -> None:
+    if isinstance(classifier, Pipeline):
+        features = pairs.features
+        if len(classifier) > 1:
+            head = classifier[:-1]
+            features = head.fit_transform(features, pairs.labels)
+            classifier.steps[:-1] = head.steps
+        return _fit(classifier[-1], Pairs(features, pairs.labels, pairs.weights, pairs.parts))
+
+    if not has_fit_parameter(classifier, "sample_weight"):
+        pairs = pairs.resampled()
+    settings = classifier.get_params() if hasattr(classifier, "get_params") else {}
+    stops = settings.get("early_stopping") is True
+    wants_eval_set = any(v for k, v in settings.items() if k.startswith("early_stopping_round"))
+    _forbid_random_splits(classifier, settings, pairs.parts)
+    is_held = pairs.parts == pairs.parts.min()
+    held, training = pairs.take(is_held), pairs.take(~is_held)
+    training = training if len(training.labels) else held
+    validation: dict[str, Any] = {}
+    if wants_eval_set:
+        validation = {"eval_set": [(held.features, held.labels)]}
+    elif stops and has_fit_parameter(classifier, "X_val"):
+        classifier.set_params(early_stopping=True)
+        validation = {
+            "X_val": held.features,
+            "y_val": held.labels,
+            "sample_weight_val": held.weights,
+        }
+    elif stops and hasattr(classifier, "partial_fit"):
+        return _fit_by_epochs(classifier, training, held)
+    pairs = training if validation else pairs
+    classifier.fit(pairs.features, pairs.labels, **_weights(pairs), **validation)
+
+
+def _forbid_random_splits(classifier: Any, settings: dict[str, Any], parts: Array) -> None:
+    """Splits by pair would leak, since one row is in many pairs."""
+    changes: dict[str, Any] = {}
+    for name in settings:
+        if name.rsplit("__", 1)[-1] == "early_stopping":
+            changes[name] = False
+        if (
+            name.endswith("n_iter_no_change")
+            and name.replace("n_iter_no_change", "early_stopping") not in settings
+        ):
+            changes[name] = None
+    if "cv" in settings:
+        folds = settings["cv"] if isinstance(settings["cv"], Integral) else 3
+        changes["cv"] = list(PredefinedSplit(parts % folds).split())
+    if changes:
+        classifier.set_params(**changes)
+
+
+def _fit_by_epochs(classifier: Any, training: Pairs, held: Pairs) -> None:
+    best, best_loss, stale = classifier, np.inf, 0
+    weights = _weights(training)
+    for _ in range(classifier.max_iter):
+        classifier.partial_fit(training.features, training.labels, classes=[0, 1], **weights)
+        chances = classifier.predict_proba(held.features)
+        loss, stale = log_loss(held.labels, chances, sample_weight=held.weights), stale + 1
+        if loss < best_loss:
+            best, best_loss, stale = copy.deepcopy(classifier), loss, 0
+        if stale >= classifier.n_iter_no_change:
+            break
+    vars(classifier).update(vars(best))
+
+
+def _weights(pairs: Pairs) -> dict[str, Array]:
+    return {"sample_weight": pairs.weights} if np.ptp(pairs.weights) > 0 else {}

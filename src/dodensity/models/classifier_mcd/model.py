@@ -1,0 +1,178 @@
+"""The marginal density times a classifier's odds, normalised for each row."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Self, get_args
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import softmax
+
+from dodensity.arrays import Array, Rng, thinned
+from dodensity.errors import InputError
+from dodensity.models.base import ConditionalDensity, checked_column
+from dodensity.models.cells import CellLaws, centres, tails
+from dodensity.models.classifier_mcd.pairs import N_PARTS, Pairing, Pool
+from dodensity.models.classifier_mcd.presets import Odds, Trainer, candidates
+from dodensity.models.marginal import fit_marginal
+from dodensity.models.scaling import Scaling
+from dodensity.models.transform import Scored
+
+_CELLS = 128
+_FOLDS = 3
+_TUNING_ROWS = 5000
+_MIN_UNITS = 3 * N_PARTS
+
+
+class ClassifierMCD(ConditionalDensity):
+    """Marginal Contrastive Discrimination as published: p(y | z) = p(y) q / (1 - q) (1 - r) / r.
+
+    q is a classifier's probability that (z, y) is a true pair and not a mismatched one, r is the
+    share of true pairs, and p(y) is a kernel density estimate. Each row's density is normalised.
+
+    Parameters
+    ----------
+    classifier
+        Any classifier with `predict_proba`. It sees standardised columns, with y last. Or a
+        preset, tuned by three-fold cross-validated likelihood: "mlp" needs the `torch` extra, and
+        "catboost" the `catboost` extra.
+    pairs
+        "all" keeps every true pair and adds mismatched ones. "split" is the paper's: a share of
+        the rows stays paired, and the outcomes of the rest are permuted.
+    ratio
+        The share r. By default 0.1 for "all" and 0.5 for "split".
+    device
+        Where "mlp" trains, such as "cpu" or "cuda". By default a GPU if there is one.
+    random_state
+        Fixes the pairs and the splits, and replaces the classifier's own seed.
+
+    Attributes
+    ----------
+    best_params_
+        The settings that a preset chose.
+
+    References
+    ----------
+    Ndiaye, Meziani and Olteanu, "Learning Counterfactual Densities via Marginal Contrastive
+    Discrimination".
+
+    Examples
+    --------
+    >>> from sklearn.ensemble import HistGradientBoostingClassifier
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(1000, 2))
+    >>> model = ClassifierMCD(HistGradientBoostingClassifier())
+    >>> model.fit(X, 2 * X[:, 0] + rng.normal(size=1000)).quantile([[1, 0]], 0.5).round()
+    array([2.])
+    """
+
+    def __init__(
+        self,
+        classifier: Any = "mlp",
+        *,
+        pairs: Pairing = "all",
+        ratio: float | None = None,
+        device: str | None = None,
+        random_state: int | None = 0,
+    ) -> None:
+        self.classifier = classifier
+        self.pairs = pairs
+        self.ratio = ratio
+        self.device = device
+        self.random_state = random_state
+
+    def fit(
+        self,
+        X: Any,
+        y: ArrayLike,
+        *,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+        treatment_columns: Sequence[Hashable] = (),
+        unpaired_X: Any = None,
+        unpaired_y: ArrayLike | None = None,
+    ) -> Self:
+        """As `MCD.fit`. Unpaired rows or outcomes from the same population join the mismatches."""
+        sample, outcome = self._training_rows(X, y, sample_weight, groups, treatment_columns)
+        lone_X, lone_y = sample.X[:0], outcome[:0]
+        if unpaired_X is not None:
+            lone_X = self.encoder_.expand(self._compact(unpaired_X))
+        if unpaired_y is not None:
+            lone_y = checked_column(unpaired_y, "unpaired_y", len(np.atleast_1d(unpaired_y)))
+        self.best_params_: dict[str, Any] = {}
+        return self._fit_rows(sample, outcome, partial(self._fit_scores, lone_X=lone_X), lone_y)
+
+    def _fit_scores(self, scored: Scored, rng: Rng, lone_X: Array | None = None) -> "Contrasted":
+        ratio, options = self._checked_ratio(), candidates(self.classifier, self.device)
+        scaling = Scaling.of(scored.design.sample.X)
+        pool = _pool(scored, scaling, lone_X, rng)
+
+        def fit(trainer: Trainer, pool: Pool, seed: int) -> Contrasted:
+            outcomes = pool.take(pool.has_y)
+            marginal = fit_marginal(outcomes.y, outcomes.weights).masses
+            odds = trainer(pool, self.pairs, ratio, np.random.default_rng(seed))
+            # Past the data a classifier can only guess, so the odds stay as at their ends.
+            asked = np.clip(centres(_CELLS), outcomes.y.min(), outcomes.y.max())
+            masses, floor = marginal.reshape(_CELLS, -1).sum(1), tails(_CELLS) / len(outcomes.y)
+            return Contrasted(scaling, odds, asked, np.log(masses), floor)
+
+        seed, few = (
+            int(rng.integers(2**31)),
+            pool.take(thinned(np.arange(len(pool.y)), _TUNING_ROWS)),
+        )
+
+        def likelihood(trainer: Trainer) -> float:
+            return sum(
+                fit(trainer, few.take(~held), seed).likelihood(few.take(held & few.paired))
+                for held in (few.parts % _FOLDS == fold for fold in range(_FOLDS))
+            )
+
+        self.best_params_, trainer = options[0]
+        if len(options) > 1 and len(np.unique(scored.design.sample.units)) >= _MIN_UNITS:
+            self.best_params_, trainer = max(options, key=lambda option: likelihood(option[1]))
+        return fit(trainer, pool, seed)
+
+    def _checked_ratio(self) -> float:
+        if self.pairs not in get_args(Pairing):
+            raise InputError(f"pairs={self.pairs!r} is unknown. Pass 'all' or 'split'.")
+        ratio = {"all": 0.1, "split": 0.5}[self.pairs] if self.ratio is None else self.ratio
+        if not 0 < ratio < 1:
+            raise InputError(f"ratio={ratio!r} is not valid. Pass a share between 0 and 1.")
+        return ratio
+
+
+def _pool(scored: Scored, scaling: Scaling, lone_X: Array | None, rng: Rng) -> Pool:
+    sample = scored.design.sample
+    lone_X, lone_scores = sample.X[:0] if lone_X is None else lone_X, scored.unpaired
+    Z = scaling(np.vstack([sample.X, lone_X]))
+    n_lone = len(lone_X) + len(lone_scores)
+    # A part must hold several units, or its mismatched pairs would not be independent.
+    n_parts = int(np.clip(len(np.unique(sample.units)) // 3, 1, N_PARTS))
+    return Pool(
+        np.vstack([Z, np.full((len(lone_scores), Z.shape[1]), np.nan, Z.dtype)]),
+        np.r_[scored.scores, np.full(len(lone_X), np.nan), lone_scores],
+        np.r_[sample.weights / sample.weights.mean(), np.ones(n_lone)],
+        np.r_[sample.split(n_parts, rng), rng.integers(n_parts, size=n_lone)],
+    )
+
+
+@dataclass(frozen=True)
+class Contrasted:
+    scaling: Scaling
+    odds: Odds
+    asked: Array  # the score at which each cell's odds are taken
+    log_marginal: Array
+    floor: Array
+
+    def at(self, X: Array) -> CellLaws:
+        return self._laws(self.scaling(X))
+
+    def likelihood(self, held: Pool) -> float:
+        return float(held.weights @ self._laws(held.Z).logpdf(held.y[:, None])[:, 0])
+
+    def _laws(self, Z: Array) -> CellLaws:
+        distinct, cells = np.unique(self.asked, return_inverse=True)
+        log_odds = self.odds.log_odds(Z, distinct)[:, cells]
+        masses = softmax(log_odds + self.log_marginal, axis=1) + self.floor
+        return CellLaws(masses / (1 + self.floor.sum()))

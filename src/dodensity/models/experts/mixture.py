@@ -1,0 +1,145 @@
+"""Experts on top of the location and spread learners.
+
+The learners, fitted to the outcome itself, chase a mean that may lie between two modes. So they
+are fitted again to what the components have in common, and the experts build on that.
+"""
+
+from dataclasses import dataclass, replace
+from itertools import product
+from typing import Self
+
+import numpy as np
+
+from dodensity.arrays import Array, Rng, thinned
+from dodensity.models.experts.em import Data, Experts, Fit, Priors, evaluated, fit_experts, improve
+from dodensity.models.experts.search import grow
+from dodensity.models.learners import (
+    GAUSSIAN,
+    Design,
+    Spread,
+    Stack,
+    fit_smooth,
+    fit_spread,
+    fit_stack,
+)
+from dodensity.models.learners.basis import Basis, Term, evaluate
+
+_SEARCH_ROWS = 3000
+_MAX_COLUMNS, _MAX_BENDS = 12, 16
+
+
+@dataclass(frozen=True)
+class Start:
+    """One outcome's location and spread, with their held-out values on the training rows."""
+
+    location: Stack
+    centres: Array
+    scale: Spread
+    spreads: Array
+
+
+@dataclass(frozen=True)
+class Features:
+    """Plain terms; then for each outcome its location, its spread and its location's bends."""
+
+    basis: Basis
+    terms: list[Term]
+    locations: list[Stack]
+    scales: list[Spread]
+    bends: list[list[Term]]
+    scaled: bool  # whether the noise follows the spreads
+
+    @classmethod
+    def of(cls, design: Design, starts: list[Start], scaled: bool) -> Self:
+        smooths = [start.location.smooth for start in starts]
+        used = [
+            design.owners[a]
+            for s in smooths
+            for t in s.selected
+            for a in t
+            if a < len(design.owners)
+        ]
+        ranked = [int(j) for j in dict.fromkeys(used + design.ranked) if j not in design.treatments]
+        terms: list[Term] = [(), *((j,) for j in design.treatments + ranked[:_MAX_COLUMNS])]
+        if len(doses := [j for j in design.treatments if not design.binary[j]]) == 1:
+            terms += [(atom,) for atom in design.family_of(doses[0])[1:5]]
+        terms += [tuple(sorted(pair)) for pair in product(design.treatments, ranked[:4])][:8]
+        bends, seen = [], set(terms)
+        for smooth in smooths:
+            bends.append(
+                [t for t in smooth.selected if t not in seen][: 1 + _MAX_BENDS // len(starts)]
+            )
+            seen.update(t for t in bends[-1] if max(t) < len(design.owners))
+        locations, scales = [s.location for s in starts], [s.scale for s in starts]
+        return cls(design.basis, terms, locations, scales, bends, scaled)
+
+    def at(self, X: Array, held_out: list[Start] | None = None) -> tuple[Array, Array]:
+        """Features x rows, and the scales of the noise."""
+        blocks, scales = [evaluate(self.terms, self.basis.atoms(X))], []
+        for j, (location, scale) in enumerate(zip(self.locations, self.scales, strict=True)):
+            atoms = location.smooth.basis.atoms(X)
+            centres = held_out[j].centres if held_out else location.predict(atoms)
+            spreads = (held_out[j].spreads if held_out else scale.predict(atoms)) / scale.typical
+            blocks += [centres[None], evaluate(self.bends[j], atoms)]
+            blocks += [spreads[None] - 1] * (scale.log_ratio is not None)
+            scales.append(spreads if self.scaled else np.ones(len(X)))
+        return np.vstack(blocks), np.array(scales)
+
+
+@dataclass(frozen=True)
+class Mixture:
+    features: Features
+    experts: Experts
+
+    def at(self, X: Array) -> tuple[Array, Array, Array]:
+        """Log shares (components x rows), means (components x outcomes x rows) and noise scales."""
+        features, scales = self.features.at(X)
+        return self.experts.log_shares(features), self.experts.means(features), scales
+
+
+def fit_mixture(
+    design: Design, Y: Array, starts: list[Start], most: int, patience: int, rng: Rng
+) -> tuple[Mixture, Data, Fit]:
+    """`Y` is outcomes x rows. Returns the mixture, and what it makes of the training rows."""
+    sample = design.sample
+    weights, few = sample.information(Y[0]), thinned(np.arange(Y.shape[1]), _SEARCH_ROWS)
+
+    def prepared(starts: list[Start], scaled: bool) -> tuple[Features, Data]:
+        features = Features.of(design, starts, scaled)
+        values, scales = features.at(sample.X, starts)
+        return features, Data(values, 1 + len(design.treatments), Y, scales, weights)
+
+    # A spread fitted to the outcome itself may be that of the noise, or the gap between modes.
+    trials = []
+    for scaled in {False, any(start.scale.log_ratio for start in starts)}:
+        features, data = prepared(starts, scaled)
+        single = fit_experts(data.take(few), np.ones((1, len(few))), Priors.vague(data), 8)
+        trials.append((features, data, grow(data.take(few), single, min(most, 2), 1, rng)))
+    features, data, fit = max(trials, key=lambda trial: trial[2].score)
+    fit = evaluated(data, grow(data.take(few), fit, most, patience, rng))
+
+    if len(fit.memberships) > 1:
+        starts = [_common_part(design, data, fit, j, rng) for j in range(len(Y))]
+        new_features, new_data = prepared(starts, True)
+        some = new_data.take(few)
+        refit = fit_experts(some, fit.memberships[:, few], Priors.vague(some), 20)
+        refit = evaluated(new_data, grow(some, refit, most, 1, rng))
+        if refit.score > fit.score:
+            features, data, fit = new_features, new_data, refit
+    fit = improve(data, replace(fit, score=-np.inf, priors=fit.priors.revived()), 15)
+    return Mixture(features, fit.experts), data, fit
+
+
+def _common_part(design: Design, data: Data, fit: Fit, j: int, rng: Rng) -> Start:
+    """The learners' fit to outcome j, less what is particular to each row's component."""
+    experts = fit.experts
+    residuals, variances = data.Y[j] - experts.means(data.features)[:, j], experts.variances[:, [j]]
+    precisions = fit.memberships / variances
+    shared = experts.shared[j] @ data.features
+    target = shared + (precisions * residuals).sum(0) / precisions.sum(0)
+    precision = precisions.sum(0) / data.scales[j] ** 2
+    precision = 1 / (1 / precision + 0.2 / np.median(precision))
+    smooth, held_out = fit_smooth(design, target, GAUSSIAN, precision=precision / precision.mean())
+    location, centres = fit_stack(design.sample, target, GAUSSIAN, smooth, held_out, rng)
+    sizes = (fit.memberships * np.abs(residuals + shared - centres) / np.sqrt(variances)).sum(0)
+    return Start(location, centres, *fit_spread(design, sizes))

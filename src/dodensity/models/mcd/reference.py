@@ -1,0 +1,110 @@
+"""The laws against which the default model's classifier contrasts the outcome."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.special import logsumexp
+
+from dodensity.arrays import Array, Rng
+from dodensity.models.cells import CellLaws
+from dodensity.models.experts import Mixture, Start, fit_mixture
+from dodensity.models.learners import Design, Spread, Stack
+from dodensity.models.learners.stack import is_real_gain
+from dodensity.models.marginal import fit_marginal
+from dodensity.models.roots import solve_increasing
+
+_MAX_MODES = 4
+_MIN_GROUP = 60
+
+
+@dataclass(frozen=True)
+class Shifted:
+    """For each row, a mixture of shifted and stretched copies of one law."""
+
+    shares: Array  # copies x rows x 1, like the next two
+    centres: Array
+    spreads: Array
+    noise: CellLaws
+
+    def cdf(self, y: Array) -> Array:
+        ranks = [
+            self.noise.cdf((y - c) / s) for c, s in zip(self.centres, self.spreads, strict=True)
+        ]
+        return ranks[0] if len(ranks) == 1 else (self.shares * ranks).sum(0)
+
+    def logpdf(self, y: Array) -> Array:
+        copies = self.noise.logpdf((y - self.centres) / self.spreads) - np.log(self.spreads)
+        return logsumexp(copies, b=self.shares, axis=0)
+
+    def quantile(self, p: Array) -> Array:
+        copies = self.centres + self.spreads * self.noise.quantile(p)
+        return solve_increasing(self.cdf, p, copies.min(0), copies.max(0))
+
+
+@dataclass(frozen=True)
+class OneMode:
+    location: Stack
+    scale: Spread
+    noise: CellLaws
+
+    @classmethod
+    def fit(cls, start: Start, scores: Array, weights: Array) -> tuple[Self, Shifted]:
+        """The model, and its held-out laws for the training rows."""
+        noise = fit_marginal((scores - start.centres) / start.spreads, weights)
+        model = cls(start.location, start.scale, noise)
+        return model, model._laws(start.centres, start.spreads)
+
+    def at(self, X: Array) -> Shifted:
+        atoms = self.location.smooth.basis.atoms(X)
+        return self._laws(self.location.predict(atoms), self.scale.predict(atoms))
+
+    def _laws(self, centres: Array, spreads: Array) -> Shifted:
+        shares = np.ones((1, len(centres), 1))
+        return Shifted(shares, centres[None, :, None], spreads[None, :, None], self.noise)
+
+
+@dataclass(frozen=True)
+class Modes:
+    mixture: Mixture
+    noise: CellLaws
+
+    @classmethod
+    def fit(
+        cls, design: Design, start: Start, scores: Array, rival: Shifted, rng: Rng
+    ) -> tuple[Self, Shifted] | None:
+        """None unless several modes clearly beat the `rival`, which has one."""
+        sample = design.sample
+        if not _may_have_modes(design, start, scores):
+            return None
+        mixture, data, fit = fit_mixture(design, scores[None], [start], _MAX_MODES, 1, rng)
+        experts = mixture.experts
+        parts = (experts.log_shares(data.features), experts.means(data.features), data.scales)
+        drawn = (fit.memberships.cumsum(0)[:-1] < rng.random(len(scores))).sum(0)
+        residuals = (scores - parts[1][drawn, 0, np.arange(len(scores))]) / data.scales[0]
+        model = cls(mixture, fit_marginal(residuals / experts.roots[drawn, 0, 0], sample.weights))
+        laws = model._laws(*parts)
+        gains = (laws.logpdf(scores[:, None]) - rival.logpdf(scores[:, None]))[:, 0]
+        gains -= 1.5 * fit.n_parameters / data.weights.sum()
+        return (model, laws) if is_real_gain(sample.weights * gains, sample.units) else None
+
+    def at(self, X: Array) -> Shifted:
+        return self._laws(*self.mixture.at(X))
+
+    def _laws(self, log_shares: Array, means: Array, scales: Array) -> Shifted:
+        spreads = self.mixture.experts.roots * scales[0][:, None]
+        return Shifted(np.exp(log_shares)[..., None], means.mT, spreads, self.noise)
+
+
+def _may_have_modes(design: Design, start: Start, scores: Array) -> bool:
+    """A quick screen. Kurtosis less squared skewness is 3 for a normal, and 1 for two points."""
+    pivots = np.clip((scores - start.centres) / start.spreads, -4, 4)
+    groups = [np.ones(len(pivots), bool)]
+    for column in (*design.atoms[design.treatments], start.spreads, start.centres):
+        low, high = np.quantile(column, [1 / 3, 2 / 3])
+        groups += [column <= low, column >= high, column > high]
+    for group in (pivots[group] for group in groups if group.sum() >= _MIN_GROUP):
+        z = (group - group.mean()) / (group.std() + 1e-12)
+        if np.mean(z**4) - np.mean(z**3) ** 2 < min(2.6, 3 - 2.5 * np.sqrt(24 / len(z))):
+            return True
+    return False

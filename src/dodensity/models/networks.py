@@ -1,0 +1,100 @@
+"""What the PyTorch models share: devices, seeds, threads and the training loop."""
+
+import copy
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from threading import Lock
+from typing import TypeVar
+
+import numpy as np
+import torch
+
+from dodensity.arrays import Array, Rng, chunks
+from dodensity.errors import InputError
+from dodensity.models.learners import Sample
+
+Network = TypeVar("Network", bound=torch.nn.Module)
+
+_lock = Lock()  # torch's seed and thread count are global, and folds run in threads
+_thread_counts: list[int] = []
+
+
+def choose_device(name: str | None) -> torch.device:
+    """By default a GPU if there is one."""
+    try:
+        return torch.empty(
+            0, device=name or ("cuda" if torch.cuda.is_available() else "cpu")
+        ).device
+    except (RuntimeError, AssertionError, ImportError) as error:
+        raise InputError(f"device={name!r} is not available. Pass 'cpu', or None.") from error
+
+
+def tensor(values: Array, device: torch.device | None = None) -> torch.Tensor:
+    return torch.tensor(values, dtype=torch.float32, device=device)
+
+
+def seeded(build: Callable[[], Network], rng: Rng) -> Network:
+    """A network whose starting weights come from `rng`. The user's torch seed is left alone."""
+    with _lock, torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(int(rng.integers(2**31)))
+        return build()
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """Small networks gain nothing from more, and their sums then keep one order."""
+    with _lock:
+        _thread_counts.append(torch.get_num_threads())
+        torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        with _lock:
+            torch.set_num_threads(_thread_counts.pop())
+
+
+def batches(n_rows: int, size: int, rng: Rng) -> Iterator[torch.Tensor]:
+    """Without end. Each pass shuffles the rows into batches of about equal size."""
+    while True:
+        yield from map(
+            torch.from_numpy, np.array_split(rng.permutation(n_rows), -(-n_rows // size))
+        )
+
+
+def train_until_stale(
+    network: torch.nn.Module,
+    losses: Callable[[torch.Tensor], torch.Tensor],
+    sample: Sample,
+    optimiser: torch.optim.Optimizer,
+    max_steps: int,
+    rng: Rng,
+) -> None:
+    """Keeps the weights that did best on a fifth of the units. `losses` takes row numbers."""
+    is_held = sample.split(5, rng) == 0
+    held, training = np.flatnonzero(is_held), np.flatnonzero(~is_held)
+    training = training if len(training) else held
+    weights = tensor(sample.weights / sample.weights.mean(), next(network.parameters()).device)
+
+    def total(rows: torch.Tensor) -> torch.Tensor:
+        return losses(rows) @ weights[rows]
+
+    size = int(np.clip(len(training) // 20, 128, 1024))
+    every = max(5, len(training) // size // 2)
+    best, best_state, stale = np.inf, copy.deepcopy(network.state_dict()), 0
+    for step, batch in zip(
+        range(1, max_steps + 1), batches(len(training), size, rng), strict=False
+    ):
+        optimiser.zero_grad()
+        (total(torch.from_numpy(training)[batch]) / len(batch)).backward()
+        torch.nn.utils.clip_grad_norm_(network.parameters(), 5.0)
+        optimiser.step()
+        if step % every:
+            continue
+        with torch.no_grad():
+            loss = sum(total(torch.from_numpy(held[part])).item() for part in chunks(len(held)))
+        stale += 1
+        if loss < best:
+            best, best_state, stale = loss, copy.deepcopy(network.state_dict()), 0
+        if stale == 20:
+            break
+    network.load_state_dict(best_state)
