@@ -12,12 +12,11 @@ from dodensity.models.catalogue import MODELS
 
 
 def fit_simulated(table, **options):
-    """A study of a table whose columns are x0, x1, ..., t0, ... and y."""
+    """A study of a table whose columns are x0, x1, ..., t0, ... and y or y0, ..."""
     warnings.simplefilter("ignore", dd.OverlapWarning)
-    confounders = [name for name in table if name.startswith("x")]
-    treatments = [name for name in table if name.startswith("t")]
+    confounders, treatments, outcomes = (list(table.filter(regex=f"^{role}")) for role in "xty")
     return dd.fit(
-        table, outcome="y", treatment=treatments, confounders=confounders, n_jobs=1, **options
+        table, outcome=outcomes, treatment=treatments, confounders=confounders, n_jobs=1, **options
     )
 
 

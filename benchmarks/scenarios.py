@@ -31,7 +31,8 @@ class Scenario:
         x, t, y = self.draw(n, seed)
         blocks = {"x": self.visible(x), "t": t}
         frames = [pd.DataFrame(block).add_prefix(name) for name, block in blocks.items()]
-        return pd.concat([*frames, pd.Series(y, name="y")], axis=1)
+        outcomes = pd.Series(y, name="y") if y.ndim == 1 else pd.DataFrame(y).add_prefix("y")
+        return pd.concat([*frames, outcomes], axis=1)
 
     def truth(self, level, size, seed=2):
         """Draws of Y under do(T = level)."""

@@ -8,7 +8,17 @@ from sklearn.base import clone
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.model_selection import GridSearchCV
 
-from dodensity.models import MCD, ClassifierMCD, Flow, Forest, classifier_mcd
+from dodensity.models import (
+    CNNLSTM,
+    KDE,
+    MCD,
+    ClassifierMCD,
+    Flow,
+    Forest,
+    GaussianCopula,
+    GaussianMixture,
+    classifier_mcd,
+)
 from tests.conftest import KINDS, assert_near, confounded, dosed, effect, fit, outcome_of_kind
 
 TREES = HistGradientBoostingClassifier(max_iter=30, max_depth=4, learning_rate=0.3)
@@ -21,6 +31,10 @@ MODELS = {
     "MCD:CatBoost": ClassifierMCD("catboost"),
     "Flow": Flow(max_steps=100),
     "Forest": Forest(n_estimators=20),
+    "GaussianMixture": GaussianMixture(),
+    "KDE": KDE(),
+    "GaussianCopula": GaussianCopula(),
+    "CNNLSTM": CNNLSTM(components=2, max_steps=100),
 }
 every_model = pytest.mark.parametrize("name", MODELS)
 # Point masses and rounding are handled by one wrapper, so only the default meets every kind.
@@ -59,6 +73,7 @@ def test_gives_proper_laws(name, kind):
     draws = model.sample(rows, 4000)
     below = (draws <= quantiles[:, [998]]).mean(1)
     np.testing.assert_allclose(below, model.cdf(rows, quantiles[:, 998]), atol=0.03)
+    np.testing.assert_allclose(model.mean(rows), quantiles.mean(1), rtol=0.05, atol=0.03)
     assert y.min() < 0 or draws.min() >= 0
     if kind in ("normal", "long-tailed", "bounded", "two modes"):
         area = np.trapezoid(np.exp(model.logpdf(rows, quantiles)), quantiles)
@@ -86,7 +101,7 @@ def test_weights_count_and_columns_are_optional(name):
     assert model.quantile(np.empty((1, 0)), 0.5) == pytest.approx(0.5, abs=0.25)
 
 
-@pytest.mark.parametrize("name", ["MCD", "all pairs", "Flow", "Forest"])
+@pytest.mark.parametrize("name", ["MCD", "all pairs", "Flow", "Forest", "GaussianMixture", "KDE"])
 def test_grid_search(name):
     search = GridSearchCV(MODELS[name], {"random_state": [0, 1]}, cv=2)
     assert search.fit(*drawn("normal", 400)).best_score_ > -1.9

@@ -124,7 +124,7 @@ def test_entropy_of_a_binary_outcome():
 def test_auto_says_what_it_picked(monkeypatch, tmp_path, capsys):
     monkeypatch.setattr(catalogue, "is_installed", lambda extra: False)
     study = fit(confounded(), model="auto")
-    assert (study.model, list(study.model_scores.index)) == ("MCD", ["MCD", "Forest"])
+    assert (study.model, len(study.model_scores)) == ("MCD", 5)
     confounded().to_csv(tmp_path / "t.csv")
     arguments = ["--outcome=y", "--treatment=t", "--confounders=a,b", "--model=AUTO"]
     assert main(["estimate", str(tmp_path / "t.csv"), *arguments]) == 0
@@ -132,7 +132,8 @@ def test_auto_says_what_it_picked(monkeypatch, tmp_path, capsys):
 
     useless = (lambda: ClassifierMCD(Spy(False)), None)
     monkeypatch.setitem(catalogue.MODELS, "MCD", useless)
-    assert "Picked Forest" in repr(fit(confounded(), model="auto"))
+    study = fit(confounded(), model="auto")
+    assert "MCD" != study.model == study.model_scores.idxmax()
 
 
 def test_a_missing_extra_gives_the_command(monkeypatch):

@@ -6,22 +6,37 @@ from typing import TYPE_CHECKING, Any
 from dodensity.errors import DataWarning, InputError, OverlapWarning
 
 if TYPE_CHECKING:
-    from dodensity import data, models, plots
-    from dodensity.results import Comparison, Curve, Distribution, Estimate
-    from dodensity.study import Study, fit
+    from dodensity import data, metrics, models, plots
+    from dodensity.fitting import fit
+    from dodensity.results import (
+        Comparison,
+        Conditional,
+        Curve,
+        Distribution,
+        Estimate,
+        JointComparison,
+        JointDistribution,
+        Region,
+    )
+    from dodensity.study import Study
 
 __version__ = "0.2.0"
 __all__ = [
     "Comparison",
+    "Conditional",
     "Curve",
     "DataWarning",
     "Distribution",
     "Estimate",
     "InputError",
+    "JointComparison",
+    "JointDistribution",
     "OverlapWarning",
+    "Region",
     "Study",
     "data",
     "fit",
+    "metrics",
     "models",
     "plots",
 ]
@@ -29,12 +44,11 @@ __all__ = [
 
 def __getattr__(name: str) -> Any:
     # Imported on first use, so that `dodensity --help` loads no numerical library.
-    if name in ("data", "models", "plots"):
+    if name in ("data", "metrics", "models", "plots"):
         return import_module(f"dodensity.{name}")
-    if name in ("fit", "Study"):
-        return getattr(import_module("dodensity.study"), name)
-    if name in ("Comparison", "Curve", "Distribution", "Estimate"):
-        return getattr(import_module("dodensity.results"), name)
+    if name in __all__:
+        home = {"fit": "fitting", "Study": "study"}.get(name, "results")
+        return getattr(import_module(f"dodensity.{home}"), name)
     raise AttributeError(f"module 'dodensity' has no attribute {name!r}")
 
 

@@ -16,9 +16,14 @@ def chunks(n_rows: int, size: int = CHUNK_ROWS) -> Iterator[slice]:
     return (slice(start, start + size) for start in range(0, n_rows, size))
 
 
+def rows_per_chunk(points_per_row: int) -> int:
+    """So that a chunk holds a bounded number of (row, point) pairs."""
+    return int(np.clip(64 * CHUNK_ROWS // max(points_per_row, 1), 1, CHUNK_ROWS))
+
+
 def thinned(index: Array, most: int) -> Array:
     """At most so many entries, evenly spaced."""
-    return index[:: -(-len(index) // most)]
+    return index[:: -(-len(index) // most) or 1]
 
 
 def effective_size(weights: Array) -> float:

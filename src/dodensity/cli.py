@@ -4,6 +4,7 @@ import io
 import sys
 import warnings
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
 from typing import Annotated, Literal
@@ -35,7 +36,7 @@ def estimate(
     weights: str | None = None,
     cluster: str | None = None,
     propensity: float | str | None = None,
-    model: str = "MCD",
+    model: str | None = None,
     method: Literal["aipw", "plugin", "ipw"] = "aipw",
     treatment_type: Literal["arms", "dose"] | None = None,
     folds: float = 5,
@@ -44,6 +45,7 @@ def estimate(
     n_jobs: int | None = None,
     json: bool = False,
     out: Path | None = None,
+    effects: bool = False,
     force: bool = False,
 ) -> None:
     """Compare the outcome's distribution under several treatments with that under a reference.
@@ -53,7 +55,7 @@ def estimate(
     data
         A CSV or Parquet file.
     outcome
-        The column of outcomes.
+        The outcome's column, or several separated by commas.
     treatment
         The treatment's column, or several separated by commas.
     confounders
@@ -72,7 +74,9 @@ def estimate(
     propensity
         The known chance of the later of two arms: a number, or a column.
     model
-        MCD, MCD:MLP, MCD:CatBoost, Flow or Forest; or auto, to pick by held-out likelihood.
+        MCD (the default), MCD:MLP, MCD:CatBoost, Flow or Forest. Also for several outcomes,
+        GaussianMixture (the default there), KDE, GaussianCopula or CNNLSTM. Or auto, to pick by
+        held-out likelihood.
     method
         aipw is doubly robust; plugin gives no intervals.
     treatment_type
@@ -89,6 +93,8 @@ def estimate(
         Print JSON instead of the summary.
     out
         A folder for summary.csv, curves.csv, results.json, figure.png and, for a dose, doses.csv.
+    effects
+        Also write effects.csv there, with each row's expected effect.
     force
         Replace earlier results in that folder.
     """
@@ -97,10 +103,12 @@ def estimate(
     from dodensity.report.text import summary_text
 
     if out is not None:
-        check_destination(out, force)
+        check_destination(out, force, effects)
+    if effects and (out is None or method == "ipw"):
+        raise dd.InputError("--effects needs --out, and a --method other than ipw.")
     study = dd.fit(
         data,
-        outcome=outcome,
+        outcome=_outcomes(data, outcome),
         treatment=_names(treatment),
         confounders=_names(confounders),
         model=model,
@@ -116,7 +124,7 @@ def estimate(
     )
     analysis = Analysis.of(study, at, reference, among, level)
     if out is not None:  # first, so that a closed pipe cannot lose the files
-        write_files(analysis, out)
+        write_files(analysis, out, effects)
         print(f"Saved the results in {out}", file=sys.stderr)
     print(results_json(analysis) if json else summary_text(analysis))
     if json:
@@ -147,6 +155,16 @@ def demo() -> None:
     print(summary_text(analysis), NHEFS_CREDIT, sep="\n\n")
     save_figure(analysis, path)
     print(f"\nSaved the figure as {path}")
+
+
+def _outcomes(data: Path, typed: str) -> list[str]:
+    """A comma may also be part of one column's name."""
+    from dodensity.data.files import read_columns
+
+    if "," in typed:
+        with suppress(dd.InputError):
+            return list(read_columns(data.expanduser(), [typed]))
+    return _names(typed)
 
 
 def _names(typed: str) -> list[str]:

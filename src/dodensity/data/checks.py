@@ -1,6 +1,7 @@
 """Checks of a single column or argument. Each refusal names the cause and the remedy."""
 
 import re
+from numbers import Integral
 
 import numpy as np
 import pandas as pd
@@ -100,6 +101,12 @@ def check_one_spelling(labels: list[object], name: object) -> None:
                 f"Column {name!r} holds both {first!r} and {label!r}. "
                 "If they are one arm, spell them alike; if not, give them distinct names."
             )
+
+
+def checked_size(size: object) -> int:
+    if not isinstance(size, Integral) or int(size) < 0:
+        raise InputError(f"size={size!r} is not valid. Pass a whole number of draws.")
+    return int(size)
 
 
 def probabilities(p: ArrayLike) -> Array:

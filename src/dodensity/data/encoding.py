@@ -77,6 +77,10 @@ class Encoder:
         owners = [*self._numeric, *indicators]
         return [k for k, owner in enumerate(owners) if owner in positions]
 
+    def numeric_positions(self) -> dict[Hashable, int]:
+        """Where each column that is not a category lies in the result of `expand`."""
+        return {self.names[j]: k for k, j in enumerate(self._numeric)}
+
     @property
     def _numeric(self) -> list[int]:
         return [j for j in range(len(self.names)) if j not in self.levels]

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Hashable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -19,13 +19,14 @@ from dodensity.errors import InputError, listing
 
 MIN_ROWS = 30
 MAX_COLUMNS = 5000
+MAX_OUTCOMES = 30
 
 
 @dataclass(frozen=True)
 class Roles:
     """The names of the columns in use."""
 
-    outcome: Hashable
+    outcomes: tuple[Hashable, ...]
     treatments: tuple[Hashable, ...]
     confounders: tuple[Hashable, ...]
     weights: Hashable | None = None
@@ -38,14 +39,18 @@ class Roles:
             raise InputError("Name the confounders, or pass confounders=[] for a randomised trial.")
         if treatment is None or not _names(treatment):
             raise InputError("treatment= takes the name of a column, or a list of names.")
-        given = {"outcome": outcome, **optional}
-        single = {role: _one_name(name, role) for role, name in given.items()}
+        if outcome is None or not 1 <= len(outcomes := _names(outcome)) <= MAX_OUTCOMES:
+            raise InputError(
+                f"outcome= takes the name of a column, or a list of at most {MAX_OUTCOMES} names."
+            )
+        single = {role: _one_name(name, role) for role, name in optional.items()}
         confounders = tuple(dict.fromkeys(_names(confounders)))
-        return cls(treatments=tuple(_names(treatment)), confounders=confounders, **single)
+        return cls(tuple(outcomes), tuple(_names(treatment)), confounders, **single)
 
     def columns(self) -> list[Hashable]:
         """Every name once. Only the cluster may be a confounder too."""
-        named = [("outcome", self.outcome), *(("treatment", name) for name in self.treatments)]
+        named = [("outcome", name) for name in self.outcomes]
+        named += [("treatment", name) for name in self.treatments]
         named += [("weights", self.weights), ("propensity", self.propensity)]
         named += [("confounder", name) for name in self.confounders]
         if self.cluster not in self.confounders:
@@ -68,7 +73,7 @@ def _names(given: Any) -> list[Hashable]:
 
 def _one_name(given: Any, role: str) -> Hashable:
     names = _names(given)
-    if len(names) != 1 or (given is None and role == "outcome"):
+    if len(names) != 1:
         raise InputError(f"{role}= takes the name of one column.")
     return names[0]
 
@@ -78,8 +83,8 @@ class Rows:
     """The population: every row that has a treatment and a weight above zero."""
 
     roles: Roles
-    outcome: Array  # NaN where missing
-    support: Support
+    outcomes: Array  # rows x outcomes; all NaN in a row that lacks any
+    supports: tuple[Support, ...]
     treatments: pd.DataFrame
     confounders: Array  # in the encoder's compact form
     encoder: Encoder
@@ -90,7 +95,28 @@ class Rows:
     missing_treatments: int
 
     def __len__(self) -> int:
-        return len(self.outcome)
+        return len(self.outcomes)
+
+    @property
+    def outcome(self) -> Array:
+        """The first, like `support`."""
+        return self.outcomes[:, 0]
+
+    @property
+    def support(self) -> Support:
+        return self.supports[0]
+
+    @property
+    def target(self) -> Array:
+        """What a model is fitted to: a vector, or a matrix for several outcomes."""
+        return self.outcome if len(self.supports) == 1 else self.outcomes
+
+    def marginal(self, j: int) -> Self:
+        """The same rows with one outcome."""
+        roles = replace(self.roles, outcomes=self.roles.outcomes[j : j + 1])
+        return replace(
+            self, roles=roles, outcomes=self.outcomes[:, [j]], supports=self.supports[j : j + 1]
+        )
 
     @property
     def observed(self) -> Array:
@@ -105,8 +131,8 @@ class Rows:
         counted = [
             (
                 np.isnan(self.outcome).sum(),
-                f"have no {self.roles.outcome!r}. They stay in the population, and similar rows "
-                "are weighted up in their place.",
+                f"have no {' or no '.join(map(repr, self.roles.outcomes))}. They stay in the "
+                "population, and similar rows are weighted up in their place.",
             ),
             (
                 self.missing_treatments,
@@ -117,16 +143,19 @@ class Rows:
         return [f"{n:,} of {len(self.kept):,} rows {text}" for n, text in counted if n]
 
 
+def read_table(data: Any, names: list[Hashable]) -> pd.DataFrame:
+    if isinstance(data, str | os.PathLike):
+        return read_columns(Path(data).expanduser(), names)
+    return select_columns(as_frame(data), names)
+
+
 def read_rows(data: Any, roles: Roles) -> Rows:
     if len(roles.confounders) > MAX_COLUMNS:
         raise InputError(
             f"There are {len(roles.confounders):,} confounders, and the limit is "
             f"{MAX_COLUMNS:,}. Keep those that may affect both treatment and outcome."
         )
-    if isinstance(data, str | os.PathLike):
-        frame = read_columns(Path(data).expanduser(), roles.columns())
-    else:
-        frame = select_columns(as_frame(data), roles.columns())
+    frame = read_table(data, roles.columns())
     _check_not_one_column(frame)
 
     kept = np.all([_is_given(frame[name]) for name in roles.treatments], axis=0)
@@ -137,16 +166,18 @@ def read_rows(data: Any, roles: Roles) -> Rows:
         kept = kept & (weights > 0)
     frame = frame[kept].reset_index(drop=True)
 
-    outcome = checked_outcome(frame[roles.outcome])
-    support = _checked_support(outcome[~np.isnan(outcome)], roles)
+    outcomes = np.column_stack([checked_outcome(frame[name]) for name in roles.outcomes])
+    incomplete = np.isnan(outcomes).any(1)
+    outcomes[incomplete] = np.nan
+    supports = _checked_supports(outcomes[~incomplete], roles)
     confounders = frame[list(roles.confounders)]
     for name in roles.confounders:
         check_confounder(confounders[name])
     encoder = Encoder.of(confounders)
     return Rows(
         roles=roles,
-        outcome=outcome,
-        support=support,
+        outcomes=outcomes,
+        supports=supports,
         treatments=frame[list(roles.treatments)],
         confounders=encoder.compact(confounders),
         encoder=encoder,
@@ -172,18 +203,19 @@ def _check_not_one_column(frame: pd.DataFrame) -> None:
             raise InputError(f"{first!r} and {name!r} are the same column. Give it only one role.")
 
 
-def _checked_support(known: Array, roles: Roles) -> Support:
+def _checked_supports(known: Array, roles: Roles) -> tuple[Support, ...]:
     if len(known) < MIN_ROWS:
         raise InputError(
-            f"Only {len(known)} rows have both {roles.outcome!r} and {listing(roles.treatments)}. "
-            f"That is too few: supply at least {MIN_ROWS} rows."
+            f"Only {len(known)} rows have both {listing(roles.outcomes)} and "
+            f"{listing(roles.treatments)}. That is too few: supply at least {MIN_ROWS} rows."
         )
-    if known.min() == known.max():
-        raise InputError(
-            f"Column {roles.outcome!r} is constant ({known[0]:g} in every row), so no treatment "
-            "changes it. Choose an outcome that varies."
-        )
-    return Support.of(known)
+    for name, y in zip(roles.outcomes, known.T, strict=True):
+        if y.min() == y.max():
+            raise InputError(
+                f"Column {name!r} is constant ({y[0]:g} in every row), so no treatment changes "
+                "it. Choose an outcome that varies."
+            )
+    return tuple(map(Support.of, known.T))
 
 
 def _clusters(column: pd.Series) -> Array:

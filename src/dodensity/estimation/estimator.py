@@ -1,6 +1,6 @@
 """From fitted nuisances to the CDF under any intervention."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from dodensity.estimation.influence import CdfEstimate, Method, Multipliers
 from dodensity.estimation.nuisances import Nuisances
 from dodensity.estimation.recalibration import RankTrend, Recalibration
 from dodensity.estimation.scoring import Scoring
-from dodensity.estimation.sums import Groups
+from dodensity.estimation.sums import Groups, GroupSums
 from dodensity.treatments.overlap import Unsupported
 from dodensity.treatments.population import Population
 from dodensity.treatments.supported import supported_ranges
@@ -43,8 +43,8 @@ class Estimator:
 
     def __post_init__(self) -> None:
         self._multipliers = Multipliers((self.seed, 1), self.groups.count)
-        self._scored = np.zeros(len(self.rows), bool)
-        self._scored[np.concatenate(self.nuisances.scored)] = True
+        self.scored = np.zeros(len(self.rows), bool)
+        self.scored[np.concatenate(self.nuisances.scored)] = True
         kernels = {}
         if self.treatment.n_doses == 1:
             kernels = {
@@ -52,7 +52,7 @@ class Estimator:
                 for code in self.treatment.dosed_arms()
             }
         chances, probe = self.nuisances.chances, self.nuisances.probe
-        self._weigher = Weigher(self.rows, self.treatment, chances, probe, kernels, self._scored)
+        self._weigher = Weigher(self.rows, self.treatment, chances, probe, kernels, self.scored)
 
     def estimate(self, at: Intervention, population: Population, n_jobs: int | None) -> Answer:
         try:
@@ -75,8 +75,18 @@ class Estimator:
         ).total(n_jobs)
         if recalibration:
             sums = sums.without_correction()
-        cdf = CdfEstimate(sums, self.method, self._multipliers, at.code, self._position(at))
+        cdf = self.with_errors(sums, at)
         return Answer(grid, cdf, effective_size(weighting.weights), weighting.notes)
+
+    def with_errors(self, sums: GroupSums, at: Intervention) -> CdfEstimate:
+        return CdfEstimate(sums, self.method, self._multipliers, at.code, self._position(at))
+
+    def linear_weighting(self, at: Intervention, population: Population) -> Weighting:
+        """Weights that carry any residual to the intervention; for a vector, a regression's."""
+        weighting, recalibration = self._prepare(at, population)
+        if recalibration is None:
+            return weighting
+        return replace(weighting, weights=weighting.weights * recalibration.pulls)
 
     def dose_ranges(
         self, code: int, position: int, population: Population

@@ -47,7 +47,7 @@ class FoldFit:
         if learners.outcome is not None:
             X = treatment.own_design(confounders, index)
             sample = Sample(X, weights, units, treatment.design_columns).take(observed)
-            model = fit_density(learners.outcome, sample, rows.outcome[index][observed], model_rng)
+            model = fit_density(learners.outcome, sample, rows.target[index][observed], model_rng)
         features = _with_prognosis(confounders, treatment, model)
         if learners.arms is Classes:
             sample = Sample(features, weights, units)
@@ -87,13 +87,20 @@ class FoldFit:
         return chances
 
     def ranks(self, index: Array) -> Array:
-        """Rows x 2: the model's CDF just below and at each outcome, under its own treatment."""
-        ranks, observed = np.zeros((len(index), 2)), self.rows.observed[index]
+        """Rows x (2 per outcome): the model's CDF just below and at it, under its own treatment."""
+        supports, observed = self.rows.supports, self.rows.observed[index]
+        ranks = np.zeros((len(index), len(supports), 2))
         if self.model is not None and self.treatment.n_doses and observed.any():
-            index, y = index[observed], self.rows.outcome[index[observed]]
+            index = index[observed]
             X = self.treatment.own_design(self.rows.design(index), index)
-            ranks[observed] = self.model.cdf(X, np.c_[self.rows.support.just_below(y), y])
-        return ranks
+            for j, y in enumerate(self.rows.outcomes[index].T):
+                model = marginal_of(self.model, j) if supports[1:] else self.model
+                ranks[observed, j] = model.cdf(X, np.c_[supports[j].just_below(y), y])
+        return ranks.reshape(len(ranks), -1)
+
+
+def marginal_of(model: Any, j: int) -> Any:
+    return None if model is None else model.marginal(j)
 
 
 def _with_prognosis(confounders: Array, treatment: Treatment, model: Any) -> Array:

@@ -1,17 +1,18 @@
 """Which outcome model a study uses."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from dodensity.arrays import Rng
 from dodensity.data.rows import Rows
+from dodensity.errors import InputError, listing
 from dodensity.estimation.folds import Fold
 from dodensity.estimation.influence import Method
 from dodensity.models import DensityModel
-from dodensity.models.catalogue import MODELS, choose_model, name_of
+from dodensity.models.catalogue import JOINT_MODELS, MODELS, choose_model, name_of
 from dodensity.models.learners import Sample
 from dodensity.treatments.treatment import Treatment
 
@@ -39,16 +40,24 @@ class ModelChoice:
         """ "auto" picks once for all folds: so small a choice cannot overfit."""
         if method == "ipw":
             return cls(None, None, method)
-        if not isinstance(given, str | None):
-            return cls(given, name_of(given), method)
-        name, scores = given or "MCD", None
-        if name == "auto":
+        is_joint, scores = len(rows.supports) > 1, None
+        given = ("GaussianMixture" if is_joint else "MCD") if given is None else given
+        if given == "auto":
             index = np.unique(np.concatenate([fold.training for fold in folds]))
             index = np.sort(rng.permutation(index[rows.observed[index]])[:_TRIAL_ROWS])
             X = treatment.own_design(rows.design(index), index)
             sample = Sample(X, rows.weights[index], rows.units[index], treatment.design_columns)
-            name, scores = choose_model(sample, rows.outcome[index], rng, n_jobs)
-        return cls(MODELS[name][0](), name, method, scores)
+            given, scores = choose_model(sample, rows.target[index], rng, n_jobs)
+        model: Any = MODELS[given][0]() if isinstance(given, str) else given
+        if is_joint and not hasattr(model, "marginal"):
+            raise InputError(
+                f"The model {name_of(model)} takes one outcome. For several, choose from "
+                f"{listing(JOINT_MODELS)}."
+            )
+        if hasattr(model, "with_positions"):
+            positions, first = rows.encoder.numeric_positions(), len(treatment.design_columns)
+            model = model.with_positions({name: first + k for name, k in positions.items()})
+        return cls(model, name_of(model), method, scores)
 
     @property
     def description(self) -> str:

@@ -1,16 +1,16 @@
 """Cross-fitting: each row's outcome model and chances come from other rows."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from dodensity.arrays import Array, Rng, chunks
 from dodensity.data.rows import Rows
 from dodensity.errors import InputError
-from dodensity.estimation.fold_fit import FoldFit, Learners
+from dodensity.estimation.fold_fit import FoldFit, Learners, marginal_of
 from dodensity.estimation.folds import Fold
 from dodensity.models import MCD, DensityModel
 from dodensity.models.learners import Classes
@@ -34,6 +34,11 @@ class Nuisances:
     probe: Probe
     ranks: Array
     notes: list[str]
+
+    def marginal(self, j: int) -> Self:
+        """For one of several outcomes."""
+        models = [marginal_of(model, j) for model in self.models]
+        return replace(self, models=models, ranks=self.ranks[:, 2 * j : 2 * j + 2])
 
     def model_cdf(self, folds: Array, X: Array, y: Array) -> Array:
         """Rows x values of y, each row by the model of the fold given for it."""

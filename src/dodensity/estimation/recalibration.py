@@ -122,7 +122,7 @@ class RankTrend:
             )
         pulls = self.features @ (self.inverse_gram @ average)
         check_enough(self.weights * pulls, self.rows.units, at)
-        return Recalibration(self, at, trends[:, 0], _factor(trends[:, 1]), average)
+        return Recalibration(self, at, trends[:, 0], _factor(trends[:, 1]), average, pulls)
 
     def moved_features(self, at: Intervention, index: Array) -> Array:
         """Rows x features, had the rows received these doses."""
@@ -178,6 +178,7 @@ class Recalibration:
     shifts: Array  # per row
     stretches: Array  # per row
     average: Array  # of the population's features at these doses
+    pulls: Array  # per row: how much its error counts towards that average
 
     def cdf(self, index: Array, model_cdf: Array) -> Array:
         return self._residual_cdf(self._thresholds(index, model_cdf))

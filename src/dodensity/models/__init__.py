@@ -4,6 +4,17 @@ from dodensity.models.base import DensityModel
 from dodensity.models.classifier_mcd import ClassifierMCD
 from dodensity.models.flow import Flow
 from dodensity.models.forest import Forest
+from dodensity.models.joint import CNNLSTM, KDE, GaussianCopula, GaussianMixture
 from dodensity.models.mcd import MCD
 
-__all__ = ["MCD", "ClassifierMCD", "DensityModel", "Flow", "Forest"]
+__all__ = [
+    "CNNLSTM",
+    "KDE",
+    "MCD",
+    "ClassifierMCD",
+    "DensityModel",
+    "Flow",
+    "Forest",
+    "GaussianCopula",
+    "GaussianMixture",
+]

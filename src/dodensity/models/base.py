@@ -14,9 +14,10 @@ from dodensity.arrays import Array, Rng, chunks
 from dodensity.data.checks import checked_outcome, checked_weights, probabilities
 from dodensity.data.encoding import Encoder
 from dodensity.data.frames import as_frame
+from dodensity.data.points import checked_values
 from dodensity.errors import InputError
 from dodensity.models.learners import Sample
-from dodensity.models.outcome import Laws, OutcomeModel, ScoreModel
+from dodensity.models.outcome import FitScores, Laws, OutcomeModel, Rescaled, ScoreModel
 from dodensity.models.transform import Scored
 from dodensity.threads import single_threaded
 
@@ -49,9 +50,10 @@ class ConditionalDensity(BaseEstimator, ABC):
     """
 
     random_state: int | None
+    model_: Any
 
     @abstractmethod
-    def _fit_scores(self, scored: Scored, rng: Rng) -> ScoreModel: ...
+    def _fit_scores(self, scored: Scored, rng: Rng) -> ScoreModel | Rescaled: ...
 
     def fit(
         self,
@@ -67,7 +69,7 @@ class ConditionalDensity(BaseEstimator, ABC):
         Parameters
         ----------
         X
-            A table or a 2-D array. Columns may be text, dates or incomplete.
+            A table or a 2-D array, or None. Columns may be text, dates or incomplete.
         y
             One number per row.
         sample_weight
@@ -88,7 +90,11 @@ class ConditionalDensity(BaseEstimator, ABC):
         groups: ArrayLike | None,
         treatment_columns: Sequence[Hashable],
     ) -> tuple[Sample, Array]:
-        frame = as_frame(X)
+        frame = as_frame(np.empty((len(np.atleast_1d(y)), 0)) if X is None else X)
+        if np.shape(y)[1:] > (1,):
+            raise InputError(
+                f"{type(self).__name__} takes one outcome. For several, use GaussianMixture."
+            )
         outcome = checked_column(y, "y", len(frame))
         if not len(outcome):
             raise InputError("y is empty. Fit on at least a few rows.")
@@ -109,12 +115,12 @@ class ConditionalDensity(BaseEstimator, ABC):
         self,
         sample: Sample,
         y: Array,
-        fit_scores: Callable[[Scored, Rng], ScoreModel],
+        fit_scores: FitScores,
         unpaired_y: ArrayLike = (),
     ) -> Self:
         rng = np.random.default_rng(self.random_state)
         with single_threaded():
-            self.model_ = OutcomeModel.fit(sample, y, fit_scores, rng, np.asarray(unpaired_y))
+            self.model_ = OutcomeModel.fit(sample, y, fit_scores, rng, unpaired_y)
         return self
 
     def cdf(self, X: Any, y: ArrayLike) -> Array:
@@ -131,9 +137,13 @@ class ConditionalDensity(BaseEstimator, ABC):
 
     def sample(self, X: Any, size: int = 1, seed: int | None = None) -> Array:
         """Draws of shape (rows, size). `seed` defaults to the model's `random_state`."""
-        frame = as_frame(X)
         rng = np.random.default_rng(self.random_state if seed is None else seed)
-        return self.quantile(frame, rng.random((len(frame), size)))
+        return self.quantile(X, rng.random((len(self._compact(X)), size)))
+
+    def mean(self, X: Any) -> Array:
+        """The expected outcome of each row."""
+        compact = self._compact(X)
+        return np.concatenate([self.laws(compact[rows]).mean() for rows in chunks(len(compact))])
 
     def score(self, X: Any, y: ArrayLike) -> float:
         """The mean of `logpdf`; higher is better."""
@@ -144,7 +154,13 @@ class ConditionalDensity(BaseEstimator, ABC):
         compact = self._compact(X)
         return self.model_.prognostic(self.encoder_.expand(compact))
 
-    def _compact(self, X: Any) -> Array:
+    def laws(self, compact: Array) -> Any:
+        """The laws at a few rows of numbers, for asking several questions of them."""
+        return self.model_.at(self.encoder_.expand(compact))
+
+    def _compact(self, X: Any, n_rows: int = 1) -> Array:
+        """None stands for so many rows without columns."""
+        X = np.empty((n_rows, 0)) if X is None else X
         if not hasattr(self, "encoder_"):
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
         if self.encoder_.is_compact(X):
@@ -155,18 +171,14 @@ class ConditionalDensity(BaseEstimator, ABC):
         return self.encoder_.compact(frame)
 
     def _evaluate(self, X: Any, at: ArrayLike, ask: Callable[[Laws, Array], Array]) -> Array:
-        compact, given = self._compact(X), np.asarray(at, dtype=float)
-        points = given if given.ndim == 2 else given.reshape(-1, 1)
-        if given.ndim > 2 or len(points) not in (1, len(compact)) or np.isnan(points).any():
-            raise InputError(
-                f"Got values of shape {given.shape} for {len(compact)} rows. Pass one value per "
-                "row, or shape (1, k) for the same k values in every row, with none missing."
-            )
-        result = np.empty((len(compact), points.shape[1]))
+        compact = self._compact(X, len(np.atleast_1d(at)))
+        values = checked_values(at, len(compact))
+        result = np.empty((len(compact), values.shape[1]))
         for rows in chunks(len(compact)):
-            laws = self.model_.at(self.encoder_.expand(compact[rows]))
-            result[rows] = ask(laws, points if len(points) == 1 else points[rows])
-        return result if given.ndim == 2 else result[:, 0]
+            result[rows] = ask(
+                self.laws(compact[rows]), values if len(values) == 1 else values[rows]
+            )
+        return result if np.ndim(at) == 2 else result[:, 0]
 
 
 def checked_column(values: Any, name: str, n_rows: int) -> Array:

@@ -13,6 +13,7 @@ from dodensity.models.classifier_mcd import ClassifierMCD
 from dodensity.models.extras import Extra, is_installed, require
 from dodensity.models.flow import Flow
 from dodensity.models.forest import Forest
+from dodensity.models.joint import CNNLSTM, KDE, GaussianCopula, GaussianMixture
 from dodensity.models.learners import Sample
 from dodensity.models.mcd import MCD
 from dodensity.models.seeding import fit_density
@@ -24,7 +25,12 @@ MODELS: dict[str, tuple[Callable[[], ConditionalDensity], Extra | None]] = {
     "MCD:CatBoost": (partial(ClassifierMCD, "catboost"), "catboost"),
     "Flow": (Flow, "torch"),
     "Forest": (Forest, None),
+    "GaussianMixture": (GaussianMixture, None),
+    "KDE": (KDE, None),
+    "GaussianCopula": (GaussianCopula, None),
+    "CNNLSTM": (CNNLSTM, "torch"),
 }
+JOINT_MODELS = ("GaussianMixture", "KDE", "GaussianCopula", "CNNLSTM")
 
 
 def canonical_name(typed: str) -> str:
@@ -47,9 +53,10 @@ def name_of(model: object) -> str:
 def choose_model(sample: Sample, y: Array, rng: Rng, n_jobs: int | None) -> tuple[str, pd.Series]:
     """The pick, and each installed model's mean log-likelihood on a third of the units.
 
-    The default is the quickest, so a rival must lead it by more than a standard error.
+    The default comes first, and a rival must lead it by more than a standard error.
     """
-    names = [name for name, (_, extra) in MODELS.items() if not extra or is_installed(extra)]
+    extras = {name: MODELS[name][1] for name in (MODELS if y.ndim == 1 else JOINT_MODELS)}
+    names = [name for name, extra in extras.items() if not extra or is_installed(extra)]
     held, seed = sample.split(3, rng) == 0, int(rng.integers(2**31))
 
     def logpdf(name: str) -> Array:

@@ -27,6 +27,11 @@ def centres(n_cells: int) -> Array:
     return unsquash((2 * np.arange(n_cells) + 1) / n_cells - 1)
 
 
+def edges(n_cells: int) -> Array:
+    """The scores between the cells."""
+    return unsquash(2 * np.arange(1, n_cells) / n_cells - 1)
+
+
 def cell_of(u: Array, n_cells: int) -> Array:
     return _positions(u, n_cells).astype(np.intp)
 

@@ -5,14 +5,17 @@ from dataclasses import dataclass
 from typing import Protocol, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from dodensity.arrays import Array, Rng
 from dodensity.data.support import Support
+from dodensity.models import cells
 from dodensity.models.learners import Classes, Sample, Smooth
 from dodensity.models.transform import Scored, Transform, choose_scale
 
 _OWN_CLASSIFIER = 0.3  # the share from which a discrete value is too large to smooth over
 _WELL_SEEN = 5
+_MEAN_CELLS = 256
 
 
 class Laws(Protocol):
@@ -25,6 +28,17 @@ class Laws(Protocol):
 
 class ScoreModel(Protocol):
     def at(self, X: Array) -> Laws: ...
+
+
+@dataclass(frozen=True)
+class Rescaled:
+    """From a model that has chosen a scale of its own for the outcome."""
+
+    transform: Transform
+    model: ScoreModel
+
+
+FitScores = Callable[[Scored, Rng], ScoreModel | Rescaled]
 
 
 @dataclass(frozen=True)
@@ -110,9 +124,9 @@ class OutcomeModel:
         cls,
         sample: Sample,
         y: Array,
-        fit_scores: Callable[[Scored, Rng], ScoreModel],
+        fit_scores: FitScores,
         rng: Rng,
-        unpaired_y: Array,
+        unpaired_y: ArrayLike = (),
     ) -> Self:
         support = Support.of(y)
         masses = support.masses
@@ -129,10 +143,16 @@ class OutcomeModel:
         scored = choose_scale(
             sample.take(rest), rounding.spread(y[rest], rng), rounding.quantity_bounds
         )
-        unpaired_y = np.clip(unpaired_y[~np.isin(unpaired_y, masses)], *rounding.bounds)
-        scored = scored.with_unpaired(rounding.spread(unpaired_y, rng))
-        remainder = Remainder(rounding, scored.transform, scored.smooth, fit_scores(scored, rng))
+        unpaired = np.clip(np.asarray(unpaired_y)[~np.isin(unpaired_y, masses)], *rounding.bounds)
+        fitted = fit_scores(scored.with_unpaired(rounding.spread(unpaired, rng)), rng)
+        fitted = fitted if isinstance(fitted, Rescaled) else Rescaled(scored.transform, fitted)
+        remainder = Remainder(rounding, fitted.transform, scored.smooth, fitted.model)
         return cls(support, masses, classes, remainder)
+
+    @classmethod
+    def without_masses(cls, rounding: Rounding, smooth: Smooth, fitted: Rescaled) -> Self:
+        remainder = Remainder(rounding, fitted.transform, smooth, fitted.model)
+        return cls(rounding.support, np.empty(0), Classes(1, np.zeros(1, int), []), remainder)
 
     def at(self, X: Array) -> "OutcomeLaws":
         scores = self.remainder.model.at(X) if self.remainder else None
@@ -175,6 +195,18 @@ class OutcomeLaws:
             density = self.scores.logpdf(remainder.transform(y)) + remainder.transform.log_slope(y)
             density += np.log(self.shares[:, -1:])
         return np.where(np.isin(y, self.model.masses), jump, density)
+
+    def mean(self) -> Array:
+        remainder, mean = self.model.remainder, self.shares[:, :-1] @ self.model.masses
+        if not (remainder and self.scores):
+            return mean
+        if (values := remainder.rounding.closed) is not None:
+            edges = remainder.transform(remainder.rounding.upper_edge(values[:-1]))
+        else:
+            edges = cells.edges(_MEAN_CELLS)
+            values = remainder.transform.inverse(cells.centres(_MEAN_CELLS))
+        above = 1 - self.scores.cdf(edges[None])
+        return mean + self.shares[:, -1] * (values[0] + above @ np.diff(values))
 
     def quantile(self, p: Array) -> Array:
         remainder, masses = self.model.remainder, self.model.masses

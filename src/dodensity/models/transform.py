@@ -45,7 +45,7 @@ class Transform:
         if low == high:
             low, high = y.min(), y.max()
         ends = np.array([y.min(), y.max()])
-        return cls._extended(ends, (ends - (low + high) / 2) * 4 / (high - low), bounds)
+        return cls.through(ends, (ends - (low + high) / 2) * 4 / (high - low), bounds)
 
     @classmethod
     def normal_scores(cls, y: Array, bounds: tuple[float, float]) -> Self | None:
@@ -68,12 +68,12 @@ class Transform:
         beyond = ends * np.expm1(growth * reach) / growth
         scores = np.r_[knots[0] - reach[::-1, 0], scores, knots[-1] + reach[:, 1]]
         outcomes = np.r_[quantiles[0] - beyond[::-1, 0], outcomes, quantiles[-1] + beyond[:, 1]]
-        return cls._extended(*_increasing(outcomes, scores), bounds)
+        return cls.through(outcomes, scores, bounds)
 
     @classmethod
-    def _extended(cls, outcomes: Array, scores: Array, bounds: tuple[float, float]) -> Self:
+    def through(cls, outcomes: Array, scores: Array, bounds: tuple[float, float]) -> Self:
         """Continues a table that spans the data, squeezing what lies beyond into the bounds."""
-        tails = []
+        (outcomes, scores), tails = _increasing(outcomes, scores), []
         for end, inner, bound in ((0, 1, bounds[0]), (-1, -2, bounds[1])):
             distance = _FAR * abs((outcomes[end] - outcomes[inner]) / (scores[end] - scores[inner]))
             room = abs(bound - outcomes[end])
@@ -95,6 +95,8 @@ def _increasing(outcomes: Array, scores: Array) -> tuple[Array, Array]:
 class Scored:
     """Training outcomes on the chosen scale, with the location and spread that chose it."""
 
+    y: Array
+    bounds: tuple[float, float]
     transform: Transform
     scores: Array
     design: Design
@@ -102,6 +104,7 @@ class Scored:
     held_out: Array
     spread: Spread
     held_out_spreads: Array
+    plain: "Scored | None" = None  # the outcome's own scale, if this is another
     unpaired: Array = field(default_factory=lambda: np.empty(0))  # scores that have no row
 
     def with_unpaired(self, y: Array) -> Self:
@@ -123,7 +126,7 @@ def choose_scale(sample: Sample, y: Array, bounds: tuple[float, float]) -> Score
         scores = _tamed(transform(y))
         smooth, held_out = fit_smooth(design, scores, GAUSSIAN)
         spread = fit_spread(design, scores - held_out)
-        fits.append(Scored(transform, scores, design, smooth, held_out, *spread))
+        fits.append(Scored(y, bounds, transform, scores, design, smooth, held_out, *spread))
 
     def likelihood(fit: Scored) -> float:
         typical = np.abs(fits[0].scores) < 6
@@ -131,7 +134,9 @@ def choose_scale(sample: Sample, y: Array, bounds: tuple[float, float]) -> Score
         return stretch - _entropy((fit.scores - fit.held_out) / fit.held_out_spreads)
 
     # A near tie goes to the outcome's own scale, which extrapolates more safely.
-    return fits[-1] if likelihood(fits[-1]) > likelihood(fits[0]) + 0.01 else fits[0]
+    if likelihood(fits[-1]) > likelihood(fits[0]) + 0.01:
+        return replace(fits[-1], plain=fits[0])
+    return fits[0]
 
 
 def _tamed(scores: Array) -> Array:

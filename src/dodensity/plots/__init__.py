@@ -1,8 +1,20 @@
 """Pictures of results. Nothing here computes a statistic."""
 
+from dodensity.plots.contours import contour_figure, plot_contours
 from dodensity.plots.curves import plot_curve
 from dodensity.plots.distributions import plot_distributions
 from dodensity.plots.effects import curve_figure, overview_figure
+from dodensity.plots.individuals import plot_cate, plot_ellipses
 from dodensity.plots.overlay import plot_overlay
 
-__all__ = ["curve_figure", "overview_figure", "plot_curve", "plot_distributions", "plot_overlay"]
+__all__ = [
+    "contour_figure",
+    "curve_figure",
+    "overview_figure",
+    "plot_cate",
+    "plot_contours",
+    "plot_curve",
+    "plot_distributions",
+    "plot_ellipses",
+    "plot_overlay",
+]

@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.legend import Legend
 
 # Okabe and Ito's colour-blind-safe palette.
 _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#555555")
@@ -48,7 +49,14 @@ def finish(
     ax.set_ylabel(y, parse_math=False)
     ax.spines[["top", "right"]].set_visible(False)
     if handles:
-        legend = ax.legend(handles, ["-"] * len(names), title=heading, frameon=False, **placement)
-        legend.get_title().set_parse_math(False)
-        for text, name in zip(legend.get_texts(), names, strict=True):
-            text.set(text=name, parse_math=False)  # set afterwards, or a leading _ would hide it
+        add_legend(ax, handles, names, heading, **placement)
+
+
+def add_legend(
+    ax: Axes, handles: Sequence[Artist], names: Sequence[str], heading: str, **placement: Any
+) -> Legend:
+    legend = ax.legend(handles, ["-"] * len(names), title=heading, frameon=False, **placement)
+    legend.get_title().set_parse_math(False)
+    for text, name in zip(legend.get_texts(), names, strict=True):
+        text.set(text=name, parse_math=False)  # set afterwards, or a leading _ would hide it
+    return legend

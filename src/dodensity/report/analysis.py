@@ -1,24 +1,24 @@
 """The standard analysis: several treatments, each against a reference."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import pandas as pd
 
 from dodensity.errors import InputError
 from dodensity.report.choices import parse_choices
-from dodensity.results import Curve, Distribution
-from dodensity.results.summary import summarise
+from dodensity.results import Curve
+from dodensity.results.summary import by_outcome, labelled, summarise
 from dodensity.study import Among, Study
 
 
 @dataclass(frozen=True)
 class Analysis:
     study: Study
-    others: list[Distribution]
-    reference: Distribution
+    others: list[Any]  # distributions, which are joint ones if there are several outcomes
+    reference: Any
     level: float
     among: Among
 
@@ -39,14 +39,49 @@ class Analysis:
 
     @cached_property
     def summary(self) -> pd.DataFrame:
-        return summarise(self.others, self.reference, self.level)
+        return self.table(lambda part: summarise(part.others, part.reference, part.level))
+
+    @cached_property
+    def parts(self) -> dict[Hashable, Self]:
+        """The analysis of each outcome."""
+        if len(self.study.outcomes) == 1:
+            return {self.study.outcomes[0]: self}
+        return {
+            name: replace(
+                self,
+                study=self.study[name],
+                others=[other[name] for other in self.others],
+                reference=self.reference[name],
+            )
+            for name in self.study.outcomes
+        }
+
+    def table(self, make: Callable[[Any], pd.DataFrame]) -> pd.DataFrame:
+        """A table of one outcome's analysis; for several, theirs under a column `outcome`."""
+        if len(self.parts) == 1:
+            return make(self)
+        return by_outcome({name: make(part) for name, part in self.parts.items()})
+
+    def row_effects(self) -> pd.DataFrame:
+        """Of one outcome. `row` counts the table's rows of data from 1."""
+        blocks = []
+        for other in self.others:
+            effects = self.study.cate(None, other.treatment, self.reference.treatment)
+            numbers = (self.study.row_positions + 1).tolist()
+            frame = pd.DataFrame({"effect": effects})
+            blocks.append(labelled(frame, "row", numbers, [other, self.reference]))
+        return pd.concat(blocks, ignore_index=True)
 
     @cached_property
     def curve(self) -> Curve | None:
-        """Over the bulk of a lone dose."""
-        if len(self.study.treatments) > 1 or not self.study.doses:
+        """Of one outcome, over the bulk of a lone dose."""
+        if not self.has_curve:
             return None
         return self.study.curve(self.study.typical_doses(self.among), self.among)
+
+    @property
+    def has_curve(self) -> bool:
+        return len(self.study.treatments) == len(self.study.doses) == 1
 
     @property
     def notes(self) -> list[str]:

@@ -2,6 +2,7 @@
 
 import math
 import textwrap
+from itertools import product
 from typing import Any
 
 import pandas as pd
@@ -11,17 +12,19 @@ from dodensity.results.context import spelt
 
 
 def summary_text(analysis: Analysis) -> str:
-    context, summary = analysis.reference.context, analysis.summary
+    context, outcomes = analysis.reference.context, analysis.study.outcomes
     among = f", among {context.among}" if context.among else ""
     paragraphs = [
-        f"Distribution of {context.outcome} under {context.operator}{among}\n"
+        f"Distribution of {', '.join(map(str, outcomes))} under {context.operator}{among}\n"
         f"{analysis.study.n_rows:,} rows, {analysis.study.settings}"
     ]
-    for other in analysis.others:
+    for outcome, other in product(outcomes, analysis.others):
+        summary, corner = analysis.summary, str(outcome) if outcomes[1:] else ""
+        summary = summary[summary["outcome"] == outcome] if corner else summary
         frames = [_rows(summary, other.treatment, None), _rows(summary, context.label, None)]
         frames.append(_rows(summary, other.treatment, context.label))
         names = [f"do({', '.join(map(spelt, c.values))})" for c in (other.context, context)]
-        paragraphs.append(_table(frames, [*names, "difference"], analysis.level))
+        paragraphs.append(_table(frames, [corner, *names, "difference"], analysis.level))
     paragraphs += [textwrap.fill(f"Note: {note}", 88) for note in analysis.notes]
     return "\n\n".join(paragraphs)
 
@@ -32,7 +35,7 @@ def _rows(summary: pd.DataFrame, treatment: Any, reference: Any) -> pd.DataFrame
 
 
 def _table(frames: list[pd.DataFrame], headings: list[str], level: float) -> str:
-    lines = [["", *headings, "std error", f"{100 * level:g}% interval"]]
+    lines = [[*headings, "std error", f"{100 * level:g}% interval"]]
     for first, second, gap in zip(*(frame.itertuples() for frame in frames), strict=True):
         # Two significant digits of the standard error: more would be noise.
         size = gap.std_error if gap.std_error > 0 else max(abs(first.estimate), 1) / 100

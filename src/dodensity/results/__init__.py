@@ -1,8 +1,20 @@
 """What a study answers with."""
 
 from dodensity.results.comparison import Comparison
+from dodensity.results.conditional import Conditional
 from dodensity.results.curve import Curve
 from dodensity.results.distribution import Distribution
 from dodensity.results.estimate import Estimate
+from dodensity.results.joint import JointComparison, JointDistribution
+from dodensity.results.regions import Region
 
-__all__ = ["Comparison", "Curve", "Distribution", "Estimate"]
+__all__ = [
+    "Comparison",
+    "Conditional",
+    "Curve",
+    "Distribution",
+    "Estimate",
+    "JointComparison",
+    "JointDistribution",
+    "Region",
+]

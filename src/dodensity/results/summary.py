@@ -1,6 +1,6 @@
 """The table of main figures, which printing, files and the command line all read."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -48,8 +48,13 @@ def summarise(
     return Summary(pd.concat(blocks).sort_index(kind="stable").reset_index(drop=True))
 
 
+def by_outcome(tables: Mapping[Hashable, pd.DataFrame]) -> pd.DataFrame:
+    """One below the other, under a first column `outcome`."""
+    return Summary(pd.concat(tables, names=["outcome"]).reset_index(0).reset_index(drop=True))
+
+
 def labelled(
-    frame: pd.DataFrame, key: str, names: str | list[str], sources: Sequence["Distribution"]
+    frame: pd.DataFrame, key: str, names: str | list[Any], sources: Sequence["Distribution"]
 ) -> pd.DataFrame:
     """Puts the columns `key`, treatment and reference in front."""
     labels: list[Any] = [*(source.treatment for source in sources), None]

@@ -49,7 +49,7 @@ def remedy(
 ) -> str:
     if np.mean(chances.seen[:, at.code] < 0.1) > REFUSED_SHARE / 2:
         return (
-            f"Some kinds of rows almost never have {rows.roles.outcome!r}. "
+            f"Some kinds of rows almost never have {rows.roles.outcomes[0]!r}. "
             "Leave those kinds out of the population, with among= or from the table."
         )
     n_overlap = in_overlap(rows, treatment.arms, chances.propensities).sum()

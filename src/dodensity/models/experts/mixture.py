@@ -23,19 +23,10 @@ from dodensity.models.learners import (
     fit_stack,
 )
 from dodensity.models.learners.basis import Basis, Term, evaluate
+from dodensity.models.start import Start
 
 _SEARCH_ROWS = 3000
 _MAX_COLUMNS, _MAX_BENDS = 12, 16
-
-
-@dataclass(frozen=True)
-class Start:
-    """One outcome's location and spread, with their held-out values on the training rows."""
-
-    location: Stack
-    centres: Array
-    scale: Spread
-    spreads: Array
 
 
 @dataclass(frozen=True)
@@ -73,17 +64,16 @@ class Features:
         locations, scales = [s.location for s in starts], [s.scale for s in starts]
         return cls(design.basis, terms, locations, scales, bends, scaled)
 
-    def at(self, X: Array, held_out: list[Start] | None = None) -> tuple[Array, Array]:
-        """Features x rows, and the scales of the noise."""
-        blocks, scales = [evaluate(self.terms, self.basis.atoms(X))], []
-        for j, (location, scale) in enumerate(zip(self.locations, self.scales, strict=True)):
+    def at(self, X: Array) -> tuple[Array, Array, Array]:
+        """Features x rows; then outcomes x rows of the locations, and of the noise's scales."""
+        blocks, centres, spreads = [evaluate(self.terms, self.basis.atoms(X))], [], []
+        for location, scale, bends in zip(self.locations, self.scales, self.bends, strict=True):
             atoms = location.smooth.basis.atoms(X)
-            centres = held_out[j].centres if held_out else location.predict(atoms)
-            spreads = (held_out[j].spreads if held_out else scale.predict(atoms)) / scale.typical
-            blocks += [centres[None], evaluate(self.bends[j], atoms)]
-            blocks += [spreads[None] - 1] * (scale.log_ratio is not None)
-            scales.append(spreads if self.scaled else np.ones(len(X)))
-        return np.vstack(blocks), np.array(scales)
+            centres.append(location.predict(atoms))
+            spreads.append(scale.predict(atoms) / scale.typical)
+            blocks += [centres[-1], evaluate(bends, atoms)]
+            blocks += [spreads[-1] - 1] * (scale.log_ratio is not None)
+        return np.vstack(blocks), np.array(centres), np.array(spreads) ** self.scaled
 
 
 @dataclass(frozen=True)
@@ -93,7 +83,7 @@ class Mixture:
 
     def at(self, X: Array) -> tuple[Array, Array, Array]:
         """Log shares (components x rows), means (components x outcomes x rows) and noise scales."""
-        features, scales = self.features.at(X)
+        features, _, scales = self.features.at(X)
         return self.experts.log_shares(features), self.experts.means(features), scales
 
 
@@ -106,8 +96,12 @@ def fit_mixture(
 
     def prepared(starts: list[Start], scaled: bool) -> tuple[Features, Data]:
         features = Features.of(design, starts, scaled)
-        values, scales = features.at(sample.X, starts)
-        return features, Data(values, 1 + len(design.treatments), Y, scales, weights)
+        values, centres, _ = features.at(sample.X)
+        # Residuals must be held-out ones. As features, held-out locations would leak: less the
+        # fitted ones, they give each row's residual away. So the outcomes are moved instead.
+        moved = Y + centres - [start.centres for start in starts]
+        scales = np.array([start.spreads / start.scale.typical for start in starts]) ** scaled
+        return features, Data(values, 1 + len(design.treatments), moved, scales, weights)
 
     # A spread fitted to the outcome itself may be that of the noise, or the gap between modes.
     trials = []
@@ -119,7 +113,7 @@ def fit_mixture(
     fit = evaluated(data, grow(data.take(few), fit, most, patience, rng))
 
     if len(fit.memberships) > 1:
-        starts = [_common_part(design, data, fit, j, rng) for j in range(len(Y))]
+        starts = [_common_part(design, data, fit, Y[j], j, rng) for j in range(len(Y))]
         new_features, new_data = prepared(starts, True)
         some = new_data.take(few)
         refit = fit_experts(some, fit.memberships[:, few], Priors.vague(some), 20)
@@ -130,10 +124,10 @@ def fit_mixture(
     return Mixture(features, fit.experts), data, fit
 
 
-def _common_part(design: Design, data: Data, fit: Fit, j: int, rng: Rng) -> Start:
+def _common_part(design: Design, data: Data, fit: Fit, y: Array, j: int, rng: Rng) -> Start:
     """The learners' fit to outcome j, less what is particular to each row's component."""
     experts = fit.experts
-    residuals, variances = data.Y[j] - experts.means(data.features)[:, j], experts.variances[:, [j]]
+    residuals, variances = y - experts.means(data.features)[:, j], experts.variances[:, [j]]
     precisions = fit.memberships / variances
     shared = experts.shared[j] @ data.features
     target = shared + (precisions * residuals).sum(0) / precisions.sum(0)

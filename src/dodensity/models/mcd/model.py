@@ -7,11 +7,11 @@ import numpy as np
 from dodensity.arrays import Array, Rng
 from dodensity.models.base import ConditionalDensity
 from dodensity.models.cells import Histograms
-from dodensity.models.experts import Start
-from dodensity.models.learners import GAUSSIAN, Smooth, fit_smooth, fit_spread, fit_stack
 from dodensity.models.learners.basis import Basis
 from dodensity.models.mcd.contrast import N_BINS, Contrast
-from dodensity.models.mcd.reference import Modes, OneMode, Shifted
+from dodensity.models.mcd.reference import Modes, OneMode
+from dodensity.models.shifted import Shifted
+from dodensity.models.start import fit_start
 from dodensity.models.transform import Scored
 
 
@@ -48,37 +48,18 @@ class MCD(ConditionalDensity):
         self.random_state = random_state
 
     def _fit_scores(self, scored: Scored, rng: Rng) -> "Pivot":
-        scores, sample = scored.scores, scored.design.sample
-        start, basis = fit_start(scored, rng), scored.design.basis
-        single = OneMode.fit(start, scores, sample.weights)
-        reference, laws = Modes.fit(scored.design, start, scores, single[1], rng) or single
-        features = _contrast_features(basis.linear(sample.X), reference.at(sample.X))
-        ranks = laws.cdf(scores[:, None])[:, 0]
-        contrast = Contrast.fit(replace(sample, X=features), ranks, self.learning_rate, rng)
-        return Pivot(basis, reference, contrast)
+        return fit_pivot(scored, rng, self.learning_rate)
 
 
-def fit_start(scored: Scored, rng: Rng) -> Start:
-    """Residuals are held-out ones throughout: fitted ones would make every law too narrow."""
-    scores, scale, spreads = scored.scores, scored.spread, scored.held_out_spreads
-    sample = scored.design.sample
-    location, centres = fit_stack(sample, scores, GAUSSIAN, *_reweighted(scored), rng)
-    if centres is not scored.held_out:
-        scale, spreads = fit_spread(scored.design, scores - centres)
-    return Start(location, centres, scale, spreads)
-
-
-def _reweighted(scored: Scored) -> tuple[Smooth, Array]:
-    """The smooth location, refitted to trust quiet rows more if that costs nothing elsewhere."""
-    spreads = scored.held_out_spreads
-    if np.log(spreads).std() > 0.25:
-        precision = 1 / (spreads**2 + 0.2 * np.median(spreads) ** 2)
-        precision /= precision.mean()
-        smooth, held_out = fit_smooth(scored.design, scored.scores, GAUSSIAN, precision=precision)
-        losses = (scored.scores - [held_out, scored.held_out]) ** 2 @ scored.design.sample.weights
-        if losses[0] < 1.02 * losses[1]:
-            return smooth, held_out
-    return scored.smooth, scored.held_out
+def fit_pivot(scored: Scored, rng: Rng, learning_rate: float = 0.25) -> "Pivot":
+    scores, sample = scored.scores, scored.design.sample
+    start, basis = fit_start(scored, rng), scored.design.basis
+    single = OneMode.fit(start, scores, sample.weights)
+    reference, laws = Modes.fit(scored.design, start, scores, single[1], rng) or single
+    features = _contrast_features(basis.linear(sample.X), reference.at(sample.X))
+    ranks = laws.cdf(scores[:, None])[:, 0]
+    contrast = Contrast.fit(replace(sample, X=features), ranks, learning_rate, rng)
+    return Pivot(basis, reference, contrast)
 
 
 def _contrast_features(linear: Array, laws: Shifted) -> Array:

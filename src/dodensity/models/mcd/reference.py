@@ -4,42 +4,18 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.special import logsumexp
 
 from dodensity.arrays import Array, Rng
 from dodensity.models.cells import CellLaws
-from dodensity.models.experts import Mixture, Start, fit_mixture
+from dodensity.models.experts import Mixture, fit_mixture
 from dodensity.models.learners import Design, Spread, Stack
 from dodensity.models.learners.stack import is_real_gain
 from dodensity.models.marginal import fit_marginal
-from dodensity.models.roots import solve_increasing
+from dodensity.models.shifted import Shifted
+from dodensity.models.start import Start
 
 _MAX_MODES = 4
 _MIN_GROUP = 60
-
-
-@dataclass(frozen=True)
-class Shifted:
-    """For each row, a mixture of shifted and stretched copies of one law."""
-
-    shares: Array  # copies x rows x 1, like the next two
-    centres: Array
-    spreads: Array
-    noise: CellLaws
-
-    def cdf(self, y: Array) -> Array:
-        ranks = [
-            self.noise.cdf((y - c) / s) for c, s in zip(self.centres, self.spreads, strict=True)
-        ]
-        return ranks[0] if len(ranks) == 1 else (self.shares * ranks).sum(0)
-
-    def logpdf(self, y: Array) -> Array:
-        copies = self.noise.logpdf((y - self.centres) / self.spreads) - np.log(self.spreads)
-        return logsumexp(copies, b=self.shares, axis=0)
-
-    def quantile(self, p: Array) -> Array:
-        copies = self.centres + self.spreads * self.noise.quantile(p)
-        return solve_increasing(self.cdf, p, copies.min(0), copies.max(0))
 
 
 @dataclass(frozen=True)
@@ -79,9 +55,10 @@ class Modes:
             return None
         mixture, data, fit = fit_mixture(design, scores[None], [start], _MAX_MODES, 1, rng)
         experts = mixture.experts
-        parts = (experts.log_shares(data.features), experts.means(data.features), data.scales)
+        means = experts.means(data.features) + scores - data.Y  # as if held out
+        parts = (experts.log_shares(data.features), means, data.scales)
         drawn = (fit.memberships.cumsum(0)[:-1] < rng.random(len(scores))).sum(0)
-        residuals = (scores - parts[1][drawn, 0, np.arange(len(scores))]) / data.scales[0]
+        residuals = (scores - means[drawn, 0, np.arange(len(scores))]) / data.scales[0]
         model = cls(mixture, fit_marginal(residuals / experts.roots[drawn, 0, 0], sample.weights))
         laws = model._laws(*parts)
         gains = (laws.logpdf(scores[:, None]) - rival.logpdf(scores[:, None]))[:, 0]

@@ -1,0 +1,32 @@
+"""Rows that a fitted study is asked about."""
+
+from typing import Any
+
+import numpy as np
+
+from dodensity.arrays import Array
+from dodensity.data.rows import Rows, read_table
+from dodensity.errors import InputError, listing
+
+
+def read_new_rows(data: Any, fitted: Rows) -> tuple[Array, list[str]]:
+    """Their confounders in compact form, and notes on values that the fit never saw."""
+    if data is None:
+        return fitted.confounders, []
+    encoder = fitted.encoder
+    frame = read_table(data, encoder.names)
+    if not len(frame):
+        raise InputError("There are no rows to answer for. Pass a table with at least one.")
+    compact, notes = encoder.compact(frame), []
+    for j, name in enumerate(encoder.names):
+        if j in encoder.levels and (unseen := compact[:, j] < 0).any():
+            notes.append(
+                f"{unseen.sum():,} rows have a category of {name!r} that the fit did not see: "
+                f"{listing(frame[name][unseen].unique(), 3)}. Their answers are rough guesses."
+            )
+        if j not in encoder.flagged and (missing := np.isnan(compact[:, j])).any():
+            notes.append(
+                f"{missing.sum():,} rows lack {name!r}, which the fit always had. They are given "
+                "its median."
+            )
+    return compact, notes

@@ -1,0 +1,69 @@
+"""A study of several outcomes: one study for each, and the joint law that they share."""
+
+from collections.abc import Hashable, Iterable
+from typing import Any
+
+import numpy as np
+
+from dodensity.arrays import Array
+from dodensity.data.frames import find_column
+from dodensity.data.rows import Rows
+from dodensity.estimation.estimator import Estimator
+from dodensity.estimation.joint import JointLaw
+from dodensity.estimation.model_choice import ModelChoice
+from dodensity.estimation.nuisances import Nuisances
+from dodensity.results import JointComparison, JointDistribution
+from dodensity.study import Among, Study, warn_of_overlap
+
+
+class JointStudy(Study):
+    """A `Study` whose `do` and `compare` give joint distributions.
+
+    `study["name"]` is the study of one outcome, and `curve` gives a dict of curves by outcome.
+    Estimates about different outcomes can be combined, with their joint uncertainty.
+    """
+
+    def __init__(
+        self,
+        rows: Rows,
+        nuisances: Nuisances,
+        estimators: list[Estimator],
+        choice: ModelChoice,
+        n_jobs: int | None,
+    ) -> None:
+        super().__init__(estimators[0], choice, n_jobs)
+        self._rows, self._nuisances = rows, nuisances
+        self.outcomes = list(rows.roles.outcomes)
+        self.notes = (*rows.notes(), *nuisances.notes)
+        self._studies = [Study(estimator, choice, n_jobs) for estimator in estimators]
+        for study in self._studies:
+            study._identity, study.notes = self._identity, self.notes
+
+    def __getitem__(self, outcome: Hashable) -> Study:
+        return self._studies[find_column(outcome, self.outcomes)]
+
+    def do(self, t: Any, among: Among = None) -> JointDistribution:
+        """The joint distribution of the outcomes if everyone received `t`. See `Study.do`."""
+        return self._joint([t], among)[0]
+
+    def compare(self, t: Any, reference: Any, among: Among = None) -> JointComparison:
+        """Two joint distributions with their joint uncertainty."""
+        return JointComparison(*self._joint([t, reference], among))
+
+    def curve(self, doses: Iterable[Any], among: Among = None) -> dict[Hashable, Any]:
+        """Each outcome's `Curve`, by name."""
+        doses = self._checked_doses(doses)
+        return {name: self[name].curve(doses, among) for name in self.outcomes}
+
+    def _effects(self, confounders: Array, t: Any, reference: Any) -> Array:
+        return np.column_stack([s._effects(confounders, t, reference) for s in self._studies])
+
+    def _joint(self, wanted: list[Any], among: Among) -> list[JointDistribution]:
+        by_outcome = [study._distributions(wanted, among) for study in self._studies]
+        warn_of_overlap(by_outcome[0], self.notes, stacklevel=4)
+        population, estimator = self._population(among), self._estimator
+        laws = [
+            JointLaw(self._rows, self._nuisances, estimator, at, population, self._n_jobs)
+            for at in map(estimator.treatment.resolve, wanted)
+        ]
+        return list(map(JointDistribution, zip(*by_outcome, strict=True), laws))

@@ -1,0 +1,99 @@
+"""The scikit-learn interface of the models that take one outcome or several."""
+
+import copy
+from abc import abstractmethod
+from collections.abc import Hashable, Sequence
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from dodensity.arrays import Array, Rng, chunks, rows_per_chunk
+from dodensity.data.frames import as_frame, find_column
+from dodensity.data.points import checked_points
+from dodensity.errors import InputError
+from dodensity.models.base import ConditionalDensity, checked_column
+from dodensity.models.joint.outcomes import JointModel
+from dodensity.models.joint.scores import JointScores
+from dodensity.models.outcome import Rescaled
+from dodensity.models.transform import Scored
+from dodensity.threads import single_threaded
+
+
+class JointDensity(ConditionalDensity):
+    """A model of p(y | X) for which y may be a table, with a column for each outcome.
+
+    `logpdf` then takes one point per row, or shape (1, k, outcomes) or (rows, k, outcomes).
+    `sample` and `mean` gain a last axis of outcomes, and `marginal` gives `cdf` and `quantile`.
+    X may be None, for a density without covariates.
+    """
+
+    @abstractmethod
+    def _fit_joint(self, scored: list[Scored], rng: Rng) -> JointScores: ...
+
+    def _fit_scores(self, scored: Scored, rng: Rng) -> Rescaled:
+        return self._fit_joint([scored], rng).marginal(0)
+
+    def fit(
+        self,
+        X: Any,
+        y: ArrayLike,
+        *,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+        treatment_columns: Sequence[Hashable] = (),
+    ) -> Self:
+        """As `MCD.fit`, but `y` may have several columns."""
+        self.outcomes_ = list(as_frame(y).columns) if np.ndim(y) == 2 else [0]
+        options = (sample_weight, groups, treatment_columns)
+        if len(self.outcomes_) == 1:
+            return self._fit_rows(*self._training_rows(X, y, *options), self._fit_scores)
+        table = as_frame(y)
+        Y = np.column_stack([checked_column(c, str(n), len(table)) for n, c in table.items()])
+        sample, used = self._training_rows(X, np.arange(len(Y)), *options)
+        rng = np.random.default_rng(self.random_state)
+        with single_threaded():
+            self.model_ = JointModel.fit(sample, Y[used.astype(int)], self._fit_joint, rng)
+        return self
+
+    def marginal(self, outcome: Hashable) -> Self:
+        """The fitted model of one outcome, by name or position."""
+        if not self._is_joint:
+            return self
+        by_position = isinstance(outcome, int) and outcome not in self.outcomes_
+        j: Any = outcome if by_position else find_column(outcome, self.outcomes_)
+        single = copy.copy(self)
+        single.model_, single.outcomes_ = self.model_.marginals[j], [self.outcomes_[j]]
+        return single
+
+    def logpdf(self, X: Any, y: ArrayLike) -> Array:
+        """The log density. An outcome with few values or a point mass adds its log probability."""
+        if not self._is_joint:
+            return super().logpdf(X, y)
+        compact = self._compact(X, len(np.atleast_2d(y)))
+        points = checked_points(y, self.outcomes_, len(compact))
+        logs = [
+            self.laws(compact[rows]).logpdf(points if len(points) == 1 else points[rows])
+            for rows in chunks(len(compact), rows_per_chunk(points.shape[1]))
+        ]
+        return np.vstack(logs) if np.ndim(y) == 3 else np.vstack(logs)[:, 0]
+
+    def sample(self, X: Any, size: int = 1, seed: int | None = None) -> Array:
+        """Draws of shape (rows, size), or (rows, size, outcomes)."""
+        if not self._is_joint:
+            return super().sample(X, size, seed)
+        rng, compact = (
+            np.random.default_rng(self.random_state if seed is None else seed),
+            self._compact(X),
+        )
+        parts = chunks(len(compact), rows_per_chunk(size))
+        return np.concatenate([self.laws(compact[rows]).sample(size, rng) for rows in parts])
+
+    def _evaluate(self, *arguments: Any) -> Array:
+        if self._is_joint:
+            raise InputError("With several outcomes, ask one of them: model.marginal(0).cdf(X, y).")
+        return super()._evaluate(*arguments)
+
+    @property
+    def _is_joint(self) -> bool:
+        return len(getattr(self, "outcomes_", ())) > 1

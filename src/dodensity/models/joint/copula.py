@@ -1,0 +1,77 @@
+"""A Gaussian copula over the outcomes, with kernel density estimates as its marginals."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtr
+
+from dodensity.arrays import Array, Rng
+from dodensity.models.joint.base import JointDensity
+from dodensity.models.joint.scores import Gaussians, JointScores
+from dodensity.models.learners import GAUSSIAN, Design
+from dodensity.models.learners.basis import Basis
+from dodensity.models.learners.ridge import Problem, fit_ridge
+from dodensity.models.marginal import fit_marginal
+from dodensity.models.transform import Scored, Transform
+
+_NODES = np.linspace(-5.5, 5.5, 441)
+
+
+class GaussianCopula(JointDensity):
+    """Each outcome's normal score is linear in the columns, with correlated normal errors.
+
+    The scores come from kernel density estimates with cross-validated bandwidths. Slopes other
+    than the treatment's are shrunk by ridge regression.
+
+    Parameters
+    ----------
+    random_state
+        Fixes the breaking of ties.
+    """
+
+    def __init__(self, *, random_state: int | None = 0) -> None:
+        self.random_state = random_state
+
+    def _fit_joint(self, scored: list[Scored], rng: Rng) -> JointScores:
+        design = scored[0].design
+        weights, transforms = design.sample.weights, [_to_normal(s) for s in scored]
+        normals = [transform(s.y) for transform, s in zip(transforms, scored, strict=True)]
+        slopes, residuals = zip(*(_regression(design, y) for y in normals), strict=True)
+        covariance = np.array(residuals) * weights @ np.array(residuals).T / weights.sum()
+        root = np.linalg.cholesky(covariance + 1e-6 * np.eye(len(scored)))
+        return JointScores(transforms, Linear(design.basis, np.array(slopes).T, root))
+
+
+def _to_normal(scored: Scored) -> Transform:
+    marginal = fit_marginal(scored.scores, scored.design.sample.weights)
+    outcomes = scored.transform.inverse(marginal.quantile(ndtr(_NODES)[None])[0])
+    inside = (outcomes > scored.y.min()) & (outcomes < scored.y.max())
+    ends = np.array([scored.y.min(), scored.y.max()])
+    low, high = np.interp(ends, outcomes, _NODES)
+    nodes = np.r_[ends[0], outcomes[inside], ends[1]], np.r_[low, _NODES[inside], high]
+    return Transform.through(*nodes, scored.bounds)
+
+
+def _regression(design: Design, y: Array) -> tuple[Array, Array]:
+    """Coefficients, and leave-one-out residuals."""
+    features = _features(design.basis, design.sample.X).T
+    shrunk = np.r_[False, ~np.isin(np.arange(len(features) - 1), design.treatments)]
+    problem = Problem(y, design.sample.information(y), GAUSSIAN)
+    coefficients, held_out = fit_ridge(problem, features, 1 * shrunk, np.zeros(len(features)))
+    return coefficients, y - held_out
+
+
+def _features(basis: Basis, X: Array) -> Array:
+    return np.c_[np.ones(len(X)), basis.linear(X).T]
+
+
+@dataclass(frozen=True)
+class Linear:
+    basis: Basis
+    coefficients: Array
+    root: Array
+
+    def at(self, X: Array) -> Gaussians:
+        means = _features(self.basis, X) @ self.coefficients
+        roots = np.broadcast_to(self.root, (len(X), 1, *self.root.shape))
+        return Gaussians(np.zeros((len(X), 1)), means[:, None], roots)

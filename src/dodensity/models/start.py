@@ -1,0 +1,50 @@
+"""A score's location and spread, from which the mixtures and the default model set out."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from dodensity.arrays import Array, Rng
+from dodensity.models.learners import (
+    GAUSSIAN,
+    Smooth,
+    Spread,
+    Stack,
+    fit_smooth,
+    fit_spread,
+    fit_stack,
+)
+from dodensity.models.transform import Scored
+
+
+@dataclass(frozen=True)
+class Start:
+    """One outcome's location and spread, with their held-out values on the training rows."""
+
+    location: Stack
+    centres: Array
+    scale: Spread
+    spreads: Array
+
+
+def fit_start(scored: Scored, rng: Rng) -> Start:
+    """Residuals are held-out ones throughout: fitted ones would make every law too narrow."""
+    scores, scale, spreads = scored.scores, scored.spread, scored.held_out_spreads
+    sample = scored.design.sample
+    location, centres = fit_stack(sample, scores, GAUSSIAN, *_reweighted(scored), rng)
+    if centres is not scored.held_out:
+        scale, spreads = fit_spread(scored.design, scores - centres)
+    return Start(location, centres, scale, spreads)
+
+
+def _reweighted(scored: Scored) -> tuple[Smooth, Array]:
+    """The smooth location, refitted to trust quiet rows more if that costs nothing elsewhere."""
+    spreads = scored.held_out_spreads
+    if np.log(spreads).std() > 0.25:
+        precision = 1 / (spreads**2 + 0.2 * np.median(spreads) ** 2)
+        precision /= precision.mean()
+        smooth, held_out = fit_smooth(scored.design, scored.scores, GAUSSIAN, precision=precision)
+        losses = (scored.scores - [held_out, scored.held_out]) ** 2 @ scored.design.sample.weights
+        if losses[0] < 1.02 * losses[1]:
+            return smooth, held_out
+    return scored.smooth, scored.held_out

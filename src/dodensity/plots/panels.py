@@ -1,0 +1,53 @@
+"""A panel for each pair of outcomes."""
+
+from collections.abc import Hashable, Sequence
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from dodensity.plots.style import finish
+
+Panels = dict[tuple[int, int], Axes]
+
+
+def figure_size(n_outcomes: int) -> tuple[float, float]:
+    side = min(2.6 * n_outcomes, 15)
+    return side + 1.2, side - 0.4
+
+
+def pair_panels(
+    outcomes: Sequence[Hashable], ax: Axes | None, figure: Figure | None = None
+) -> Panels:
+    """By the outcomes along x and along y. A given `ax` is divided if several are needed."""
+    count = len(outcomes) - 1
+    if ax is not None and count == 1:
+        panels = {(0, 1): ax}
+    else:
+        if ax is not None and (spec := ax.get_subplotspec()):
+            host: Any = ax.figure
+            grid = spec.subgridspec(count, count)
+            ax.remove()
+        else:
+            host = figure or new_figure(figure_size(len(outcomes)))
+            grid = host.add_gridspec(count, count)
+        pairs = combinations(range(len(outcomes)), 2)
+        panels = {(i, j): host.add_subplot(grid[j - 1, i]) for i, j in pairs}
+    for (i, j), panel in panels.items():
+        finish(panel, "", str(outcomes[i]) * (j == count), str(outcomes[j]) * (i == 0), [], [])
+        panel.tick_params(labelbottom=j == count, labelleft=i == 0)
+        panel.locator_params(nbins=6 if count < 4 else 3)
+    return panels
+
+
+def new_figure(size: tuple[float, float]) -> Figure:
+    from matplotlib import pyplot  # only here, so that a notebook shows the figure
+
+    return pyplot.figure(figsize=size, layout="constrained")
+
+
+def as_result(axes: Sequence[Axes]) -> Any:
+    """One axes, or an array of them."""
+    return axes[0] if len(axes) == 1 else np.array(axes)

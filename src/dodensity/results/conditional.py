@@ -1,0 +1,158 @@
+"""The law of the outcome for each of some rows."""
+
+from collections.abc import Callable, Hashable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from dodensity.arrays import Array, chunks, rows_per_chunk
+from dodensity.data.checks import checked_size, probabilities
+from dodensity.data.frames import find_column
+from dodensity.data.points import checked_points, checked_values
+from dodensity.data.support import Support
+from dodensity.estimation.pooled import Pooled, PooledJoint, laws_of
+from dodensity.results.regions import Ellipsoids, Region, Shape, calibrated, check_region, floor_of
+from dodensity.threads import parallel_map
+from dodensity.treatments.per_row import Assigned
+
+
+@dataclass(frozen=True, repr=False)
+class Conditional:
+    """p(y | x, t) for each row, averaged over the folds' models. `Study.conditional` returns it.
+
+    Answers are plain arrays with a first axis of rows, and carry no uncertainty. For one outcome,
+    `y` and `p` are a scalar or one value per row, or have shape (1, k) or (rows, k) to ask about k
+    values in every row. Several outcomes add a last axis to `y`, and to all answers but `logpdf`.
+    `conditional["name"]` picks one of them.
+    """
+
+    outcomes: tuple[Hashable, ...]
+    _supports: tuple[Support, ...]
+    _models: list[Any]
+    _rows: Assigned
+    _checks: list[tuple[Assigned, Array]]  # per fold: some rows that it scores, and their outcomes
+    _seed: int
+    _n_jobs: int | None
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def __getitem__(self, outcome: Hashable) -> "Conditional":
+        j = find_column(outcome, self.outcomes)
+        models = [model.marginal(j) for model in self._models] if self._is_joint else self._models
+        return replace(
+            self,
+            outcomes=self.outcomes[j : j + 1],
+            _supports=self._supports[j : j + 1],
+            _models=models,
+            _checks=[(rows, y[:, [j]]) for rows, y in self._checks],
+        )
+
+    def take(self, positions: ArrayLike) -> "Conditional":
+        """The laws of some of the rows."""
+        return replace(self, _rows=self._rows.take(np.atleast_1d(positions)))
+
+    def logpdf(self, y: ArrayLike) -> Array:
+        """The log density; at a point mass or for a discrete outcome, the log probability."""
+        return self._at(y, lambda laws, y, _: laws.logpdf(y))
+
+    def cdf(self, y: ArrayLike) -> Array:
+        """P(Y <= y). With several outcomes, of each on its own."""
+        if not self._is_joint:
+            return self._at(y, lambda laws, y, _: laws.cdf(y))
+        points = checked_points(y, self.outcomes, len(self))
+        cdfs = np.dstack([self[name].cdf(points[..., j]) for j, name in enumerate(self.outcomes)])
+        return cdfs if np.ndim(y) == 3 else cdfs[:, 0]
+
+    def quantile(self, p: ArrayLike) -> Array:
+        """The smallest y with P(Y <= y) >= p. A list not as long as the rows serves every row."""
+        if self._is_joint:
+            return np.stack([self[name].quantile(p) for name in self.outcomes], axis=-1)
+        p = probabilities(p)
+        shared = p.ndim == 1 and len(p) != len(self)
+        return self._at(p[None] if shared else p, lambda laws, p, _: laws.quantile(p))
+
+    def mean(self) -> Array:
+        """The expected outcome."""
+        return self._by_chunk(lambda laws, _: laws.mean(), 1)
+
+    def sample(self, size: int = 1, seed: int | None = None) -> Array:
+        """Draws of shape (rows, size). `seed` defaults to the study's."""
+        size = checked_size(size)
+        return self._by_chunk(lambda laws, rows: self._draws(laws, rows, size, seed), size)
+
+    def region(self, level: float = 0.9, shape: Shape = "density") -> Region:
+        """For each row the smallest set, or the ellipsoid, that holds its outcome so often.
+
+        It is resized if such regions clearly hold too many or too few of the study's own outcomes.
+        """
+        check_region(level, shape)
+        size, sized = int(np.clip(20 / (1 - level), 200, 5000)), level
+        if self._is_joint or not self._supports[0].discrete:
+            entries = [held._entries(y, shape, size) for held, y in self._held_out()]
+            sized = calibrated(level, np.concatenate(entries))
+
+        def margin(laws: Any, y: Array, rows: slice) -> Array:
+            heights, drawn = self._heights(laws, y, rows, shape, size)
+            return heights - floor_of(drawn, sized)[:, None]
+
+        return Region(level, shape, lambda y: self._at(y, margin, size))
+
+    def __repr__(self) -> str:
+        return f"Conditional laws of {', '.join(map(str, self.outcomes))} for {len(self):,} rows"
+
+    @property
+    def _is_joint(self) -> bool:
+        return len(self.outcomes) > 1
+
+    def _held_out(self) -> Iterator[tuple["Conditional", Array]]:
+        """Each fold's model on some of the rows that it never saw, with their outcomes."""
+        for model, (rows, y) in zip(self._models, self._checks, strict=True):
+            if len(rows):
+                yield replace(self, _models=[model], _rows=rows), y if self._is_joint else y[:, 0]
+
+    def _entries(self, y: Array, shape: Shape, size: int) -> Array:
+        """The level at which each row's region first holds its outcome."""
+
+        def entry(laws: Any, y: Array, rows: slice) -> Array:
+            heights, drawn = self._heights(laws, y, rows, shape, size)
+            return ((drawn > heights).sum(1, keepdims=True) + 0.5) / (size + 1)
+
+        return self._at(y, entry, size)
+
+    def _heights(
+        self, laws: Any, y: Array, rows: slice, shape: Shape, size: int
+    ) -> tuple[Array, Array]:
+        """Of the points, and of draws. A region is where the height is above a floor."""
+        draws = self._draws(laws, rows, size, None)
+        if shape == "density":
+            return laws.logpdf(y), laws.logpdf(draws)
+        # From draws of its own, since an ellipsoid flatters those that it was fitted to.
+        ellipsoids = Ellipsoids.of(np.atleast_3d(self._draws(laws, rows, size, self._seed + 1)))
+        return ellipsoids.heights(np.atleast_3d(y)), ellipsoids.heights(np.atleast_3d(draws))
+
+    def _draws(self, laws: Any, rows: slice, size: int, seed: int | None) -> Array:
+        rng = np.random.default_rng([self._seed if seed is None else seed, 4, rows.start])
+        return laws.sample(len(range(len(self))[rows]), size, rng)
+
+    def _at(self, y: Any, ask: Callable[[Any, Array, slice], Array], width: int = 1) -> Array:
+        if self._is_joint:
+            points = checked_points(y, self.outcomes, len(self))
+        else:
+            points = checked_values(y, len(self))
+        answers = self._by_chunk(
+            lambda laws, rows: ask(laws, points if len(points) == 1 else points[rows], rows),
+            width if width > 1 else points.shape[1],
+        )
+        return answers if np.ndim(y) == points.ndim else answers[:, 0]
+
+    def _by_chunk(self, ask: Callable[[Any, slice], Array], width: int) -> Array:
+        def answer(rows: slice) -> Array:
+            X, support = self._rows.design(rows), self._supports[0]
+            parts = [laws_of(model, X, support) for model in self._models]
+            return ask(PooledJoint(parts) if self._is_joint else Pooled(parts, support), rows)
+
+        parts = chunks(len(self), min(rows_per_chunk(width), 1024))
+        return np.concatenate(list(parallel_map(answer, parts, self._n_jobs)))

@@ -1,0 +1,174 @@
+"""The joint distribution of several outcomes under one intervention, and two of them compared."""
+
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from dodensity.arrays import Array
+from dodensity.data.checks import checked_size
+from dodensity.data.frames import find_column
+from dodensity.data.points import checked_points
+from dodensity.estimation.joint import JointLaw
+from dodensity.results.comparison import Comparison
+from dodensity.results.distribution import Distribution
+from dodensity.results.estimate import Estimate
+from dodensity.results.events import Event, indicator
+from dodensity.results.limits import wilson_draws
+from dodensity.results.regions import Ellipsoids, Region, Shape, check_region, floor_of
+from dodensity.results.summary import by_outcome
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_REGION_DRAWS = 4000
+
+
+class JointDistribution:
+    """The law of several outcomes if everyone received one treatment. `Study.do` returns it.
+
+    `joint["name"]` is one outcome's `Distribution`. That, `mean`, `covariance` and `probability`
+    are doubly robust. `logpdf`, `sample` and `region` rest on the model alone.
+
+    Attributes
+    ----------
+    outcomes
+        Their names, in the order of the last axis of points and draws.
+    treatment, notes
+        As for a `Distribution`.
+    """
+
+    def __init__(self, marginals: Sequence[Distribution], law: JointLaw) -> None:
+        self._marginals, self._law, self.context = list(marginals), law, marginals[0].context
+        self.outcomes = [marginal.context.outcome for marginal in marginals]
+        self.treatment = self.context.label
+        self.notes = tuple(dict.fromkeys(note for m in marginals for note in m.notes))
+
+    def __getitem__(self, outcome: Hashable) -> Distribution:
+        return self._marginals[find_column(outcome, self.outcomes)]
+
+    def logpdf(self, y: ArrayLike) -> Any:
+        """The log density at a point, or at each row of a table or an array of points."""
+        return self._at(y, self._law.logpdf)
+
+    def sample(self, size: int, seed: int | None = None) -> Array:
+        """Draws of shape (size, outcomes). `seed` defaults to the study's."""
+        rng = np.random.default_rng(self.context.seed if seed is None else seed)
+        return self._law.sample(checked_size(size), rng)
+
+    def mean(self) -> Estimate:
+        """The expected value of each outcome."""
+        means = [marginal.mean() for marginal in self._marginals]
+        return Estimate.stack(means, {"outcome": self._names})
+
+    def covariance(self) -> Estimate:
+        """The outcomes' covariance matrix."""
+        centres, spreads = np.array([[m.mean().value, m.std().value] for m in self._marginals]).T
+        ends, spreads = np.array([m.support for m in self._marginals]).T, spreads + (spreads == 0)
+        first, second = np.triu_indices(len(centres))
+
+        def products(Y: Array) -> Array:
+            deviations = (np.clip(Y, *ends) - centres) / spreads
+            return deviations[:, first] * deviations[:, second]
+
+        cells = np.zeros((len(centres),) * 2, int)
+        cells[first, second] = cells[second, first] = np.arange(len(first))
+        estimate, units = self._law.expectation(products), np.outer(spreads, spreads)
+        value = (estimate.plugin + estimate.correction)[cells] * units
+        errors = estimate.total_errors(lambda sums: sums)
+        draws = None if errors is None else value + errors[:, cells] * units
+        keys = {"outcome": self._names[:, None], "with": self._names}
+        return Estimate(value, draws, self.context.study, keys)
+
+    def probability(self, event: Event) -> Estimate:
+        """The chance of an event.
+
+        Parameters
+        ----------
+        event
+            A function that is given an array of rows x outcomes, whose columns can also be picked
+            by name, and returns True or False for each row. Or a dict from outcomes to a value, a
+            list or a `pandas.Interval`, all of which must hold.
+        """
+        estimate = self._law.expectation(indicator(event, self.outcomes))
+        value, n_effective = (
+            np.clip(estimate.plugin + estimate.correction, 0, 1),
+            self.context.n_effective,
+        )
+        draws = estimate.total_errors(lambda sums: sums)
+        if draws is not None:
+            draws = wilson_draws(value, draws, estimate.spare_normals(), n_effective)
+        return Estimate(
+            value.reshape(()), draws, self.context.study, {}, "skewed", n_effective, (0, 1)
+        )
+
+    def region(self, level: float = 0.9, shape: Shape = "density") -> Region:
+        """The smallest set, or the ellipsoid, that holds that share of the population."""
+        check_region(level, shape)
+        draws = self.sample(_REGION_DRAWS)
+        ellipsoid = Ellipsoids.of(draws[None])
+
+        def heights(points: Array) -> Array:
+            if shape == "density":
+                return self._law.logpdf(points)
+            return ellipsoid.heights(points[None])[0]
+
+        floor = floor_of(heights(draws)[None], level)[0]
+        return Region(level, shape, lambda y: self._at(y, heights) - floor)
+
+    def summary(self, level: float = 0.95) -> pd.DataFrame:
+        """Each outcome's summary, under a first column `outcome`."""
+        return by_outcome({name: self[name].summary(level) for name in self.outcomes})
+
+    def plot(self, ax: "Axes | None" = None) -> Any:
+        """Draws contours for each pair of outcomes, and returns the axes."""
+        from dodensity.plots import plot_contours
+
+        return plot_contours([self], ax)
+
+    def __repr__(self) -> str:
+        among = f" among {self.context.among}" if self.context.among else ""
+        names = ", ".join(map(str, self.outcomes))
+        return f"Joint distribution of {names} under {self.context.intervention}{among}"
+
+    @property
+    def _names(self) -> Array:
+        return np.array(self.outcomes, dtype=object)
+
+    def _at(self, y: Any, function: Callable[[Array], Array]) -> Any:
+        points = checked_points(y, self.outcomes, None)
+        values = function(points.reshape(-1, len(self.outcomes))).reshape(points.shape[:2])
+        return values if np.ndim(y) == 3 else values.item() if np.ndim(y) == 1 else values[:, 0]
+
+
+@dataclass(frozen=True, repr=False)
+class JointComparison:
+    """Two joint distributions. `comparison["name"]` is one outcome's `Comparison`.
+
+    Attributes
+    ----------
+    treated, reference
+        The two `JointDistribution`s. Differences are treated minus reference.
+    """
+
+    treated: JointDistribution
+    reference: JointDistribution
+
+    def __getitem__(self, outcome: Hashable) -> Comparison:
+        return Comparison(self.treated[outcome], self.reference[outcome])
+
+    def summary(self, level: float = 0.95) -> pd.DataFrame:
+        """Each outcome's comparison, under a first column `outcome`."""
+        return by_outcome({name: self[name].summary(level) for name in self.treated.outcomes})
+
+    def plot(self, ax: "Axes | None" = None) -> Any:
+        """Draws both distributions' contours for each pair of outcomes, and returns the axes."""
+        from dodensity.plots import plot_contours
+
+        return plot_contours([self.reference, self.treated], ax)
+
+    def __repr__(self) -> str:
+        return f"{self.treated!r}, against {self.reference.treatment!r}"
