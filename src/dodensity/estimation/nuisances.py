@@ -92,6 +92,8 @@ def fit_nuisances(
     probed = np.concatenate(probes)
     # Two folds' models share most of their rows, so each errs by more than they differ.
     scale = len(rows) / len(probed) * (len(folds) - 1) / 2
+    # With about as many columns as rows, all folds also shrink alike, which no gap shows.
+    scale *= np.sqrt(1 + rows.design(probed[:1]).shape[1] / len(rows))
 
     notes: list[str] = []
     if known is not None:

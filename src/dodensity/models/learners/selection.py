@@ -1,5 +1,7 @@
 """Forward selection among columns, curves and their products."""
 
+from itertools import combinations
+
 import numpy as np
 
 from dodensity.arrays import Array
@@ -10,6 +12,7 @@ MAX_TERMS = 60
 _SWEEPS = 6
 _SHORTLIST = 30
 _PAIRED_COLUMNS = 100  # every product of two is tried among this many columns
+_TRIPLED_COLUMNS = 12
 
 
 def select_terms(design: Design, problem: Problem, max_factors: int) -> tuple[list[Term], Array]:
@@ -30,6 +33,10 @@ def select_terms(design: Design, problem: Problem, max_factors: int) -> tuple[li
         gradient, curvature = problem.family.newton(problem.target, coefficients @ features)
         prices = _prices(design, terms)
         parents = _parents(design, terms, max_factors)
+        if max_factors > 2 and sweep < 2:
+            # A product of three may show in none of its parts, except through the spread.
+            pairs = combinations(sorted(design.ranked[:_TRIPLED_COLUMNS]), 2)
+            parents = list(dict.fromkeys([*parents, *pairs]))
         shortlist = _shortlist(single, parents, problem.weights, gradient, prices)
         shortlist = [t for t in shortlist if t not in terms and _is_tame(design, t)][:_SHORTLIST]
         admitted = _admit(

@@ -11,7 +11,7 @@ from dodensity.models.learners.basis import Basis, Design, Term, evaluate
 from dodensity.models.learners.families import Family
 from dodensity.models.learners.ridge import Problem, fit_ridge
 from dodensity.models.learners.selection import select_terms
-from dodensity.models.learners.steps import find_steps
+from dodensity.models.learners.steps import find_corner, find_steps
 
 _MAX_NEIGHBOURS = 160
 _MAX_PRODUCTS = 6
@@ -45,11 +45,25 @@ def fit_smooth(
     """The fit, and its leave-one-out prediction for each training row."""
     problem = Problem(target, design.sample.information(target) * precision, family)
     fit, held_out = _fit(design, problem, max_factors)
-    if max_factors > 1 and (steps := find_steps(design, problem, held_out)):
+    if max_factors == 1:
+        return fit, held_out
+    steps = find_steps(design, problem, held_out)
+    for pair, surface in _surfaces(design, fit):
+        steps += find_corner(design, problem, held_out, pair, surface)
+    if steps:
         stepped = _fit(design.with_steps(steps), problem, max_factors)
         if problem.loss(stepped[1]) < problem.loss(held_out):
             return stepped
     return fit, held_out
+
+
+def _surfaces(design: Design, fit: Smooth) -> Iterator[tuple[list[int], Array]]:
+    """The first few pairs of continuous confounders that interact, and the fitted interaction."""
+    usable = set(design.basis.curves).difference(design.treatments)
+    owners = (frozenset(design.owners[list(term)].tolist()) for term in fit.selected)
+    for pair in [own for own in dict.fromkeys(owners) if len(own) == 2 and own <= usable][:3]:
+        own = [k for k, term in enumerate(fit.terms) if set(design.owners[list(term)]) == pair]
+        yield sorted(pair), fit.coefficients[own] @ evaluate([fit.terms[k] for k in own], design.atoms)
 
 
 def _fit(design: Design, problem: Problem, max_factors: int) -> tuple[Smooth, Array]:

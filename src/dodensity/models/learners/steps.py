@@ -38,3 +38,34 @@ def find_steps(design: Design, problem: Problem, eta: Array) -> list[tuple[int, 
             cut = _MIN_SIDE + int(z2.argmax())
             found.append((z2.max(), j, float(x[cut] + x[cut + 1]) / 2))
     return [(j, cut) for _, j, cut in sorted(found, reverse=True)[:_MAX_STEPS]]
+
+
+def find_corner(
+    design: Design, problem: Problem, eta: Array, pair: list[int], surface: Array
+) -> list[tuple[int, float]]:
+    """A cut in each of two columns, if their fitted interaction blurs a jump between quadrants.
+
+    Neither cut need show on its own, so each is found in turn given the other.
+    """
+    if len(eta) < 10 * _MIN_SIDE:
+        return []
+    gradient, curvature = problem.family.newton(problem.target, eta)
+    scores, weights = problem.weights * gradient, problem.weights * curvature
+    columns = design.atoms[pair]
+    cuts = np.median(columns, axis=1)
+
+    def side(k: int) -> Array:
+        above = columns[k] > cuts[k]
+        return above - np.average(above, weights=weights)
+
+    for k in (0, 1, 0, 1):
+        order = np.argsort(columns[k], kind="stable")
+        x, pulls = columns[k, order], ((scores + weights * surface) * side(1 - k))[order]
+        below = weights[order].cumsum() / weights.sum()
+        z2 = (pulls.cumsum() - below * pulls.sum()) ** 2 / (below * (1 - below) + 1e-3)
+        cut = _MIN_SIDE + int((z2[:-1] * (np.diff(x) > 0))[_MIN_SIDE:-_MIN_SIDE].argmax())
+        cuts[k] = (x[cut] + x[cut + 1]) / 2
+    corner = side(0) * side(1)
+    corner -= surface * (weights @ (corner * surface)) / (weights @ surface**2 + 1e-300)
+    variance = problem.family.dispersion(gradient, problem.weights, 0) * (weights @ corner**2)
+    return list(zip(pair, cuts.tolist(), strict=True)) if (scores @ corner) ** 2 > 25 * variance else []
