@@ -39,8 +39,10 @@ def run(name, seed):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", default=list(CASES))
-    parser.add_argument("--runs", type=int, default=50)
+    parser.add_argument("--runs", type=int, default=30)
     parser.add_argument("--first-seed", type=int, default=0)
     args = parser.parse_args()
     seeds = range(args.first_seed, args.first_seed + args.runs)
-    show("Mean effects", run_all(run, product(args.cases, seeds)).groupby("case", sort=False).mean())
+    show(
+        "Mean effects", run_all(run, product(args.cases, seeds)).groupby("case", sort=False).mean()
+    )

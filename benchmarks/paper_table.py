@@ -15,12 +15,12 @@ from joblib import Parallel, delayed
 from benchmarks.common import fit_simulated, show, warm_up
 from benchmarks.dose_scenarios import scenario_named
 from benchmarks.yardsticks import truth_of
-from dodensity.models.catalogue import MODELS
 
 SIZES = ("10_3", "100_10")
 N_ROWS = 1000
+NAMES = ("MCD", "MCD:MLP", "MCD:CatBoost", "Flow", "Forest")
 ALGORITHM_1 = {"method": "plugin", "folds": 0.8}
-METHODS = {name: {"model": name, **ALGORITHM_1} for name in MODELS} | {"default": {}}
+METHODS = {name: {"model": name, **ALGORITHM_1} for name in NAMES} | {"default": {}}
 
 
 def run(seed, size, method):

@@ -118,3 +118,11 @@ def test_serves_every_treatment_type(name):
     table["y"] += table.t + table.u - confounded().t
     study = fit(table, treatment=["t", "u"], **options)
     assert_near(effect(study, (1, 0.5), (0, 0)), 1.5)
+
+
+@every_model
+def test_one_wild_value_does_not_matter(name):
+    X, y = drawn("normal", 400)
+    y[3] = 1e6
+    quantiles = clone(MODELS[name]).fit(X, y).quantile(np.zeros((1, 3)), [[0.1, 0.5, 0.9]])
+    np.testing.assert_allclose(quantiles, [[-1.28, 0, 1.28]], atol=1)

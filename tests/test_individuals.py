@@ -85,6 +85,9 @@ def test_bad_rows_and_treatments(study, table):
     ]:
         with pytest.raises(dd.InputError, match=message):
             study.conditional(rows, t)
+    with pytest.raises(dd.InputError, match="every row"):
+        study.conditional(table[:2], 1).quantile([0.1, 0.9])
+    assert study.cate({"a": 0, "b": 1}, 1, 0) == study.cate(pd.Series({"b": 1, "a": 0}), 1, 0)
     with pytest.warns(dd.DataWarning, match="lack 'a'"):
         study.cate(pd.DataFrame({"a": [np.nan], "b": [0]}), 1, 0)
 

@@ -43,6 +43,7 @@ def test_equals_the_closed_form(joint):
     event = law.probability(lambda y: (y["y"] > 0) & (y[:, 1] > 0))
     assert_near(event, both_positive([1, -1]))
     assert law.probability({"y": POSITIVE, "z": POSITIVE}).value == event.value
+    assert law.logpdf(pd.Series({"z": -1, "y": 2})) == law.logpdf([2, -1])
     draws = truth.rvs(2000, np.random.default_rng(0))
     assert dd.metrics.mean_log_likelihood(law, draws) > truth.logpdf(draws).mean() - 0.02
     np.testing.assert_allclose(np.cov(law.sample(20_000).T), COVARIANCE, atol=0.25)
@@ -89,10 +90,13 @@ def test_rows_that_lack_an_outcome_are_counted_and_bad_input_is_refused(joint):
     for call, message in [
         (lambda: study.do(1).sample(5), "ipw"),
         (lambda: fit(table, outcome=["y", "z"], model="MCD"), "GaussianMixture"),
-        (lambda: fit(table, outcome=["y", "y"]), "only one role"),
+        (lambda: fit(table, outcome=["y", "y"]), "twice"),
         (lambda: joint.do(1)["w"], "no column 'w'"),
         (lambda: joint.do(1).logpdf([1, 2, 3]), "'y', 'z'"),
         (lambda: joint.do(1).probability(lambda y: y["y"]), "True or False"),
+        (lambda: joint.do(1).probability({"y": [0, 3]}), "Interval"),
+        (lambda: joint.do(1).probability({"y": "1"}), "Interval"),
+        (lambda: joint.do(1).probability(lambda y: y.y > 0 and y.z > 0), "&"),
         (lambda: joint.do(1).region(90), "0.9"),
     ]:
         with pytest.raises(dd.InputError, match=message):

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from lightgbm import LGBMClassifier
 from scipy import stats
 from scipy.special import expit
 from sklearn.base import BaseEstimator, ClassifierMixin
@@ -45,7 +46,9 @@ def test_the_right_classifier_gives_the_true_density(options):
     [
         "mlp",
         "catboost",
-        HistGradientBoostingClassifier(),
+        HistGradientBoostingClassifier(early_stopping=True),
+        LogisticRegression(),
+        LGBMClassifier(early_stopping_rounds=20, num_leaves=8, verbose=-1, n_jobs=1),
         MLPClassifier((16,), learning_rate_init=0.02, early_stopping=True, n_iter_no_change=3),
         CalibratedClassifierCV(KNeighborsClassifier(150), cv=2),
     ],
@@ -78,7 +81,7 @@ class Spy(ClassifierMixin, BaseEstimator):
         return self
 
     def predict_proba(self, X):
-        return np.full((len(X), 2), 0.5)
+        return 0.5 + np.outer(np.tanh(X[:, -1] * X[:, -2]), [-0.01, 0.01])
 
 
 def test_validation_keeps_units_apart_and_unpaired_data_feed_the_mismatches():

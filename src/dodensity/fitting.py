@@ -131,12 +131,13 @@ def fit(
 
 
 def _check_options(method: Any, model: Any, propensity: Any, seed: Any, n_jobs: Any) -> None:
+    for option, given in (("model", model), ("propensity", propensity)):
+        if isinstance(given, type):
+            raise InputError(f"{option}= takes an instance. Pass {given.__name__}().")
     if method not in get_args(Method):
         raise InputError(f"method={method!r} is unknown. Choose from {listing(get_args(Method))}.")
-    if not isinstance(model, str | None) and (isinstance(model, type) or not hasattr(model, "cdf")):
+    if not isinstance(model, str | None) and not hasattr(model, "cdf"):
         raise InputError(f"model={model!r} is not a density model. Pass one like dd.models.MCD().")
-    if isinstance(propensity, type):
-        raise InputError(f"propensity= takes an instance. Pass {propensity.__name__}().")
     if not isinstance(seed, Integral) or int(seed) < 0:
         raise InputError(f"seed={seed!r} is not valid. Pass a whole number, 0 or more.")
     if n_jobs == 0:

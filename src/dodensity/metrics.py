@@ -49,7 +49,7 @@ def wasserstein(first: Any, second: Any) -> float:
     It is exact for one outcome. For several, it is the mean Euclidean distance in the best matching
     of equally many points, at most 2,000, from each. That exceeds the distance between the laws.
     """
-    a, b = (_table(x.sample(_DRAWS) if hasattr(x, "treatment") else x) for x in (first, second))
+    a, b = (_table(_draws(x) if hasattr(x, "context") else x) for x in (first, second))
     if a.shape[1] != b.shape[1]:
         raise InputError(f"The samples have {a.shape[1]} and {b.shape[1]} outcomes. Match them.")
     if a.shape[1] == 1:
@@ -57,6 +57,10 @@ def wasserstein(first: Any, second: Any) -> float:
     rng, count = np.random.default_rng(0), min(len(a), len(b), _MATCHED_POINTS)
     costs = cdist(rng.permutation(a)[:count], rng.permutation(b)[:count])
     return float(costs[linear_sum_assignment(costs)].mean())
+
+
+def _draws(law: Any) -> Array:
+    return law.sample(_MATCHED_POINTS if hasattr(law, "outcomes") else _DRAWS)
 
 
 def _table(values: ArrayLike) -> Array:
@@ -68,7 +72,8 @@ def _table(values: ArrayLike) -> Array:
 
 def _errors(estimated: ArrayLike, truth: ArrayLike) -> Array:
     ours = _table(estimated)
-    true = _table(truth if np.ndim(truth) else np.full(ours.shape, truth))
+    is_shared = np.shape(truth) in ((), ours.shape[1:]) and np.shape(truth) != (len(ours),)
+    true = _table(np.full(ours.shape, truth) if is_shared else truth)
     if ours.shape != true.shape:
         raise InputError(f"The effects have shapes {ours.shape} and {true.shape}. Match them.")
     return ours - true

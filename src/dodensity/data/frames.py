@@ -19,6 +19,8 @@ def as_frame(table: Any) -> pd.DataFrame:
         hasattr(table, "__arrow_c_stream__") and hasattr(table, "columns")
     ):
         return pa.table(table).to_pandas()
+    if isinstance(table, dict) and table and all(map(np.isscalar, table.values())):
+        return pd.DataFrame([table])  # one row
     if issparse(table):
         table = table.toarray()
     if isinstance(table, dict) or np.ndim(table) == 2:

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from dodensity.arrays import Array
 from dodensity.data.rows import Rows, read_table
@@ -14,19 +15,22 @@ def read_new_rows(data: Any, fitted: Rows) -> tuple[Array, list[str]]:
     if data is None:
         return fitted.confounders, []
     encoder = fitted.encoder
-    frame = read_table(data, encoder.names)
+    try:
+        frame = read_table(dict(data) if isinstance(data, pd.Series) else data, encoder.names)
+    except InputError as error:
+        raise InputError(f"The rows must be a table with every confounder. {error}") from None
     if not len(frame):
         raise InputError("There are no rows to answer for. Pass a table with at least one.")
     compact, notes = encoder.compact(frame), []
     for j, name in enumerate(encoder.names):
         if j in encoder.levels and (unseen := compact[:, j] < 0).any():
             notes.append(
-                f"{unseen.sum():,} rows have a category of {name!r} that the fit did not see: "
+                f"{unseen.sum():,} of {len(frame):,} rows have a new category of {name!r}: "
                 f"{listing(frame[name][unseen].unique(), 3)}. Their answers are rough guesses."
             )
         if j not in encoder.flagged and (missing := np.isnan(compact[:, j])).any():
             notes.append(
-                f"{missing.sum():,} rows lack {name!r}, which the fit always had. They are given "
-                "its median."
+                f"{missing.sum():,} of {len(frame):,} rows lack {name!r}, which the fit always "
+                "had. They are given its median."
             )
     return compact, notes

@@ -4,6 +4,7 @@ from collections.abc import Hashable, Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from dodensity.arrays import Array
 from dodensity.data.frames import as_frame, select_columns
@@ -14,16 +15,18 @@ def checked_values(y: Any, n_rows: int) -> Array:
     """Of one outcome, as (1 or rows) x k."""
     given = _numbers(y)
     values = given if given.ndim == 2 else given.reshape(-1, 1)
-    if given.ndim > 2 or len(values) not in (1, n_rows) or np.isnan(values).any():
+    if given.ndim > 2 or len(values) not in (1, n_rows):
         raise InputError(
             f"Got values of shape {given.shape} for {n_rows} rows. Pass one value per "
-            "row, or shape (1, k) for the same k values in every row, with none missing."
+            "row, or shape (1, k) for the same k values in every row."
         )
     return values
 
 
 def checked_points(y: Any, names: Sequence[Hashable], n_rows: int | None) -> Array:
     """Of several outcomes, as (1 or rows) x k x outcomes. A table's columns are found by name."""
+    if isinstance(y, pd.Series) and not pd.api.types.is_integer_dtype(y.index):
+        y = dict(y)
     if (hasattr(y, "columns") or isinstance(y, dict)) and list(names) != list(range(len(names))):
         y = select_columns(as_frame(y), names)
     given = _numbers(y)
@@ -43,6 +46,9 @@ def checked_points(y: Any, names: Sequence[Hashable], n_rows: int | None) -> Arr
 
 def _numbers(y: Any) -> Array:
     try:
-        return np.asarray(y, dtype=float)
+        values = np.asarray(y, dtype=float)
     except (TypeError, ValueError) as error:
         raise InputError(f"The outcome values must be numbers: {error}.") from None
+    if np.isnan(values).any():
+        raise InputError(f"{np.isnan(values).sum():,} outcome values are missing. Leave them out.")
+    return values

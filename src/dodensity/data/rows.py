@@ -58,6 +58,8 @@ class Roles:
         named = [(role, name) for role, name in named if name is not None]
         roles: dict[Hashable, str] = {}
         for role, name in named:
+            if roles.get(name) == role:
+                raise InputError(f"Column {name!r} is given twice as {role}. Name it once.")
             if name in roles:
                 raise InputError(
                     f"Column {name!r} is given both as {roles[name]} and as {role}. "

@@ -38,7 +38,10 @@ class JointLaw:
         """The models' density at k x outcomes points, averaged over a sample of the population."""
         members = self._members()
         through = members.cumsum() / members.sum()
-        count = min(_DENSITY_ROWS, int(np.count_nonzero(members)))
+        # An outcome without a density costs a model's prediction for every row and point.
+        most = _DENSITY_ROWS // (5 if any(len(s.masses) for s in self.rows.supports) else 1)
+        points, positions = np.unique(points, axis=0, return_inverse=True)
+        count = min(most, int(np.count_nonzero(members)))
         picks = np.searchsorted(through, (np.arange(count) + 0.5) / count)
         shares = np.bincount(picks, minlength=len(members)) / count
 
@@ -49,9 +52,8 @@ class JointLaw:
             weights = shares[index, None]
             return np.concatenate([logsumexp(laws.logpdf(b), axis=0, b=weights) for b in blocks])
 
-        return np.logaddexp.reduce(
-            list(parallel_map(part, self._tasks(shares > 0, 256), self.n_jobs))
-        )
+        parts = parallel_map(part, self._tasks(shares > 0, 256), self.n_jobs)
+        return np.logaddexp.reduce(list(parts))[positions.ravel()]
 
     def sample(self, size: int, rng: Rng) -> Array:
         members = self._members()

@@ -33,7 +33,8 @@ def contour_figure(laws: Sequence[JointDistribution]) -> Figure:
 
 
 def _draw(laws: Sequence[JointDistribution], panels: Panels) -> None:
-    samples = [_spread_out(law.sample(_DRAWS)) for law in laws]
+    draws = [law.sample(_DRAWS) for law in laws]
+    samples = [_spread_out(own.copy()) for own in draws]
     ends = np.array([np.quantile(sample, [0.005, 0.995], axis=0) for sample in samples])
     low, high = ends.min((0, 1)), ends.max((0, 1))
     edges = np.linspace(low - 0.08 * (high - low), high + 0.08 * (high - low), _BINS + 1).T
@@ -41,12 +42,15 @@ def _draw(laws: Sequence[JointDistribution], panels: Panels) -> None:
     for (i, j), panel in panels.items():
         for k, sample in enumerate(samples):
             counts = np.histogram2d(sample[:, j], sample[:, i], (edges[j], edges[i]))[0]
-            heights = gaussian_filter(counts, 1.3) / _DRAWS
+            heights = gaussian_filter(counts, 1.6) / _DRAWS
             ordered = np.sort(heights, axis=None)[::-1]
             levels = np.unique(np.interp(_SHARES, ordered.cumsum(), ordered))
             grid, shade = (centres[i], centres[j], heights), colour(k)
             panel.contourf(*grid, [levels[-1], 2], colors=[shade], alpha=0.25)
             panel.contour(*grid, levels, colors=[shade], linewidths=1.2)
+        for axis, own in ((panel.xaxis, i), (panel.yaxis, j)):
+            if len(values := np.unique(draws[0][:, own])) <= 5:
+                axis.set_ticks(values)
     first, context = panels[0, 1], laws[0].context
     among = f" among {context.among}" if context.among else ""
     first.set_title(f"Regions with 50% and 90%{among}", loc="left", parse_math=False)
@@ -62,5 +66,5 @@ def _spread_out(sample: Array) -> Array:
     for column in sample.T:
         if len(values := np.unique(column)) <= 40:
             gap = np.diff(values).min() if len(values) > 1 else 1
-            column += gap * rng.uniform(-1, 1, len(column)) * (0.5 if len(values) > 5 else 0.2)
+            column += gap * rng.normal(0, 0.5 if len(values) > 5 else 0.1, len(column))
     return sample

@@ -32,8 +32,9 @@ def plot_overlay(
         Each a function of y or a `Distribution`. The observational density, p(y | T = t), is what
         a study with `confounders=[]` gives.
     """
-    if not estimates:
-        raise InputError("There is nothing to draw. Pass a dict from names to distributions.")
+    laws = estimates.values() if isinstance(estimates, Mapping) else []
+    if not laws or not all(isinstance(law, Distribution) for law in laws):
+        raise InputError("Pass a dict from names to distributions, each of one outcome.")
     known = [("True", truth, "#000000"), ("Observational", observational, "#999999")]
     curves = [(name, law, shade, "-") for name, law, shade in known if law is not None]
     curves += [(name, law, colour(k), "--") for k, (name, law) in enumerate(estimates.items())]

@@ -12,6 +12,7 @@ from dodensity.data.checks import checked_size, probabilities
 from dodensity.data.frames import find_column
 from dodensity.data.points import checked_points, checked_values
 from dodensity.data.support import Support
+from dodensity.errors import InputError
 from dodensity.estimation.pooled import Pooled, PooledJoint, laws_of
 from dodensity.results.regions import Ellipsoids, Region, Shape, calibrated, check_region, floor_of
 from dodensity.threads import parallel_map
@@ -72,6 +73,11 @@ class Conditional:
             return np.stack([self[name].quantile(p) for name in self.outcomes], axis=-1)
         p = probabilities(p)
         shared = p.ndim == 1 and len(p) != len(self)
+        if p.ndim == 1 and not shared and 1 < len(p) < 100 and (np.diff(p) > 0).all():
+            raise InputError(
+                f"These {len(p)} levels could be one for each row, or all for every row. Pass "
+                "shape (rows, 1) for the first, and [levels] for the second."
+            )
         return self._at(p[None] if shared else p, lambda laws, p, _: laws.quantile(p))
 
     def mean(self) -> Array:

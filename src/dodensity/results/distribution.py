@@ -237,6 +237,8 @@ class Distribution:
 
 
 def _applied(function: Elementwise, densities: Array) -> Array:
+    if not callable(function):
+        raise InputError(f"Expected a function, such as lambda p: 2 * p, but got {function!r}.")
     values = np.broadcast_to(np.asarray(function(densities), float), densities.shape)
     if not np.isfinite(values).all():
         raise InputError("h or dh returned NaN or infinity. Both must be finite for any p above 0.")

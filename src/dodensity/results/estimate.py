@@ -183,6 +183,7 @@ class Estimate:
         return float(self._value)
 
     def __repr__(self) -> str:
-        return (
-            f"Estimate, with 95% intervals:\n{self.to_frame().to_string(index=False, max_rows=30)}"
-        )
+        frame, heading = self.to_frame(), "Estimate, with 95% intervals:"
+        if self._draws is None:
+            frame, heading = frame.iloc[:, :-3], "Estimate, without intervals:"
+        return f"{heading}\n{frame.to_string(index=False, max_rows=30)}"

@@ -8,13 +8,14 @@ import pandas as pd
 
 from dodensity.arrays import Array
 from dodensity.data.frames import find_column
-from dodensity.errors import InputError
+from dodensity.data.support import Support
+from dodensity.errors import InputError, listing
 
 Event = Callable[[Any], Any] | Mapping[Hashable, Any]
 
 
 class Outcomes(np.ndarray):
-    """Rows x outcomes. `y["wage"]` and `y[:, 0]` both give a column."""
+    """Rows x outcomes. `y["wage"]`, `y.wage` and `y[:, 0]` both give a column."""
 
     names: Sequence[Hashable] = ()
 
@@ -23,8 +24,17 @@ class Outcomes(np.ndarray):
             (..., find_column(key, self.names)) if isinstance(key, str) else key
         ]
 
+    def __getattr__(self, name: str) -> Any:
+        if name not in self.names:
+            raise AttributeError(
+                f"There is no outcome {name!r}. Choose from {listing(self.names)}."
+            )
+        return self[name]
 
-def indicator(event: Event, names: Sequence[Hashable]) -> Callable[[Array], Array]:
+
+def indicator(
+    event: Event, names: Sequence[Hashable], supports: Sequence[Support]
+) -> Callable[[Array], Array]:
     """A function from n x outcomes to n x 1."""
     if not (callable(event) or isinstance(event, Mapping)):
         raise InputError(
@@ -32,13 +42,21 @@ def indicator(event: Event, names: Sequence[Hashable]) -> Callable[[Array], Arra
             "from outcomes to a value, a list or a pandas.Interval."
         )
 
+    for name, wanted in event.items() if isinstance(event, Mapping) else ():
+        _check_wanted(name, wanted, supports[find_column(name, names)])
+
     def happens(Y: Array) -> Array:
         if isinstance(event, Mapping):
             columns = [_within(Y[:, find_column(name, names)], event[name]) for name in event]
             return 1.0 * np.all([np.ones(len(Y), bool), *columns], axis=0)[:, None]
         outcomes = Y.copy().view(Outcomes)
         outcomes.names = names
-        answer = np.asarray(event(outcomes))
+        try:
+            answer = np.asarray(event(outcomes))
+        except ValueError as error:
+            if "truth value" not in str(error):
+                raise
+            answer = np.empty(0)  # from `and` or `or`
         if answer.shape != (len(Y),) or not np.isin(answer, (0, 1)).all():
             raise InputError(
                 "The event must return True or False for each row of outcomes. Join conditions "
@@ -49,12 +67,18 @@ def indicator(event: Event, names: Sequence[Hashable]) -> Callable[[Array], Arra
     return happens
 
 
+def _check_wanted(name: Hashable, wanted: Any, support: Support) -> None:
+    if isinstance(wanted, pd.Interval):
+        return
+    possible = support.masses
+    values = wanted if pd.api.types.is_list_like(wanted) else [wanted]
+    if isinstance(wanted, tuple) or not set(values) <= set(possible.tolist()):
+        listed = f", or a value or list from {listing(possible.tolist())}" * bool(len(possible))
+        raise InputError(f"{wanted!r} is no event for {name!r}. Give a pandas.Interval{listed}.")
+
+
 def _within(y: Array, wanted: Any) -> Array:
-    if isinstance(wanted, tuple):
-        raise InputError(
-            f"{wanted!r} could be two values or a range. Use a list or pandas.Interval."
-        )
     if not isinstance(wanted, pd.Interval):
-        return np.isin(y, wanted)
+        return np.isin(y, list(wanted) if isinstance(wanted, set) else wanted)
     above = y >= wanted.left if wanted.closed_left else y > wanted.left
     return above & (y <= wanted.right if wanted.closed_right else y < wanted.right)

@@ -27,6 +27,11 @@ if TYPE_CHECKING:
 _REGION_DRAWS = 4000
 
 
+def _not_joint(name: str, single: type) -> AttributeError:
+    hint = f' Ask it of one outcome: ["name"].{name}(...)' * hasattr(single, name)
+    return AttributeError(f"A result for several outcomes has no {name!r}.{hint}")
+
+
 class JointDistribution:
     """The law of several outcomes if everyone received one treatment. `Study.do` returns it.
 
@@ -93,7 +98,7 @@ class JointDistribution:
             by name, and returns True or False for each row. Or a dict from outcomes to a value, a
             list or a `pandas.Interval`, all of which must hold.
         """
-        estimate = self._law.expectation(indicator(event, self.outcomes))
+        estimate = self._law.expectation(indicator(event, self.outcomes, self._law.rows.supports))
         value, n_effective = (
             np.clip(estimate.plugin + estimate.correction, 0, 1),
             self.context.n_effective,
@@ -129,6 +134,9 @@ class JointDistribution:
 
         return plot_contours([self], ax)
 
+    def __getattr__(self, name: str) -> Any:
+        raise _not_joint(name, Distribution)
+
     def __repr__(self) -> str:
         among = f" among {self.context.among}" if self.context.among else ""
         names = ", ".join(map(str, self.outcomes))
@@ -141,7 +149,8 @@ class JointDistribution:
     def _at(self, y: Any, function: Callable[[Array], Array]) -> Any:
         points = checked_points(y, self.outcomes, None)
         values = function(points.reshape(-1, len(self.outcomes))).reshape(points.shape[:2])
-        return values if np.ndim(y) == 3 else values.item() if np.ndim(y) == 1 else values[:, 0]
+        is_one = np.ndim(list(y.values()) if isinstance(y, dict) else y) == 1
+        return values if np.ndim(y) == 3 else values.item() if is_one else values[:, 0]
 
 
 @dataclass(frozen=True, repr=False)
@@ -169,6 +178,9 @@ class JointComparison:
         from dodensity.plots import plot_contours
 
         return plot_contours([self.reference, self.treated], ax)
+
+    def __getattr__(self, name: str) -> Any:
+        raise _not_joint(name, Comparison)
 
     def __repr__(self) -> str:
         return f"{self.treated!r}, against {self.reference.treatment!r}"

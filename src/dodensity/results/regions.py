@@ -36,7 +36,7 @@ class Region:
 
 
 def check_region(level: float, shape: str) -> None:
-    if not 0 < level < 1:
+    if np.ndim(level) or not 0 < level < 1:
         raise InputError(f"level must be between 0 and 1, not {level!r}. For 90%, pass 0.9.")
     if shape not in get_args(Shape):
         raise InputError(f"shape={shape!r} is unknown. Choose from {listing(get_args(Shape))}.")

@@ -1,7 +1,7 @@
 """Fits any classifier to pairs, and keeps its own validation from splitting a unit."""
 
 import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any, Self
 
@@ -22,21 +22,32 @@ _SUREST = 1e-6
 @dataclass(frozen=True)
 class PairClassifier:
     classifier: Any
+    with_products: bool = False
 
     @classmethod
     def fit(cls, classifier: Any, pool: Pool, pairing: Pairing, ratio: float, rng: Rng) -> Self:
-        fitted = seeded_clone(classifier, rng)
-        _fit(fitted, make_pairs(pool, pairing, ratio, rng))
-        return cls(fitted)
+        pairs, fitted = make_pairs(pool, pairing, ratio, rng), cls(seeded_clone(classifier, rng))
+        _fit(fitted.classifier, pairs)
+        odds = fitted.log_odds(pairs.features[:100, :-1], np.linspace(-2, 2, 9))
+        if np.ptp(np.diff(odds), axis=0).max() < 1e-3:
+            # Log-odds that add a part in z to one in y would give every row the same density.
+            fitted = cls(seeded_clone(classifier, rng), with_products=True)
+            _fit(fitted.classifier, replace(pairs, features=_with_products(pairs.features)))
+        return fitted
 
     def log_odds(self, Z: Array, y: Array) -> Array:
         """Rows x values of y."""
         chances = np.empty((len(Z), len(y)))
         for rows in chunks(len(Z), max(1, _PAIRS_PER_CALL // len(y))):
             grid = np.c_[np.repeat(Z[rows], len(y), 0), np.tile(y.astype(Z.dtype), len(Z[rows]))]
+            grid = _with_products(grid) if self.with_products else grid
             chances[rows] = self.classifier.predict_proba(grid)[:, 1].reshape(-1, len(y))
         chances = np.clip(chances, _SUREST, 1 - _SUREST)
         return np.log(chances / (1 - chances))
+
+
+def _with_products(features: Array) -> Array:
+    return np.c_[features[:, :-1] ** 2, features * features[:, -1:], features]
 
 
 def _fit(classifier: Any, pairs: Pairs) -> None:
@@ -58,8 +69,11 @@ def _fit(classifier: Any, pairs: Pairs) -> None:
     held, training = pairs.take(is_held), pairs.take(~is_held)
     training = training if len(training.labels) else held
     validation: dict[str, Any] = {}
-    if wants_eval_set:
+    if wants_eval_set and has_fit_parameter(classifier, "eval_X"):
+        validation = {"eval_X": held.features, "eval_y": held.labels}
+    elif wants_eval_set:
         validation = {"eval_set": [(held.features, held.labels)]}
+        validation |= {"verbose": False} if has_fit_parameter(classifier, "verbose") else {}
     elif stops and has_fit_parameter(classifier, "X_val"):
         classifier.set_params(early_stopping=True)
         validation = {

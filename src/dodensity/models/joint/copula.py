@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import ndtr
+from scipy.special import ndtr, ndtri
 
 from dodensity.arrays import Array, Rng
 from dodensity.models.joint.base import JointDensity
@@ -14,7 +14,7 @@ from dodensity.models.learners.ridge import Problem, fit_ridge
 from dodensity.models.marginal import fit_marginal
 from dodensity.models.transform import Scored, Transform
 
-_NODES = np.linspace(-5.5, 5.5, 441)
+_NODES = 400
 
 
 class GaussianCopula(JointDensity):
@@ -35,7 +35,8 @@ class GaussianCopula(JointDensity):
     def _fit_joint(self, scored: list[Scored], rng: Rng) -> JointScores:
         design = scored[0].design
         weights, transforms = design.sample.weights, [_to_normal(s) for s in scored]
-        normals = [transform(s.y) for transform, s in zip(transforms, scored, strict=True)]
+        pairs = zip(transforms, scored, strict=True)
+        normals = [np.clip(transform(s.y), -5, 5) for transform, s in pairs]
         slopes, residuals = zip(*(_regression(design, y) for y in normals), strict=True)
         covariance = np.array(residuals) * weights @ np.array(residuals).T / weights.sum()
         root = np.linalg.cholesky(covariance + 1e-6 * np.eye(len(scored)))
@@ -44,12 +45,13 @@ class GaussianCopula(JointDensity):
 
 def _to_normal(scored: Scored) -> Transform:
     marginal = fit_marginal(scored.scores, scored.design.sample.weights)
-    outcomes = scored.transform.inverse(marginal.quantile(ndtr(_NODES)[None])[0])
-    inside = (outcomes > scored.y.min()) & (outcomes < scored.y.max())
-    ends = np.array([scored.y.min(), scored.y.max()])
-    low, high = np.interp(ends, outcomes, _NODES)
-    nodes = np.r_[ends[0], outcomes[inside], ends[1]], np.r_[low, _NODES[inside], high]
-    return Transform.through(*nodes, scored.bounds)
+    # The table stops short of the extremes: the leap to a wild value would set the tail's slope.
+    ends = np.quantile(scored.scores, [0.005, 0.995], method="nearest")
+    ends = np.clip(ends, *np.sort(scored.scores)[[1, -2]]) if len(scored.scores) > 9 else ends
+    low, high = ndtri(marginal.cdf(ends[None])[0])
+    nodes = np.linspace(low, high, _NODES)
+    outcomes = scored.transform.inverse(marginal.quantile(ndtr(nodes)[None])[0])
+    return Transform.through(outcomes, nodes, scored.bounds)
 
 
 def _regression(design: Design, y: Array) -> tuple[Array, Array]:

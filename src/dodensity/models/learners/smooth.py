@@ -63,7 +63,10 @@ def _surfaces(design: Design, fit: Smooth) -> Iterator[tuple[list[int], Array]]:
     owners = (frozenset(design.owners[list(term)].tolist()) for term in fit.selected)
     for pair in [own for own in dict.fromkeys(owners) if len(own) == 2 and own <= usable][:3]:
         own = [k for k, term in enumerate(fit.terms) if set(design.owners[list(term)]) == pair]
-        yield sorted(pair), fit.coefficients[own] @ evaluate([fit.terms[k] for k in own], design.atoms)
+        yield (
+            sorted(pair),
+            fit.coefficients[own] @ evaluate([fit.terms[k] for k in own], design.atoms),
+        )
 
 
 def _fit(design: Design, problem: Problem, max_factors: int) -> tuple[Smooth, Array]:

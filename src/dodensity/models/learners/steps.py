@@ -68,4 +68,8 @@ def find_corner(
     corner = side(0) * side(1)
     corner -= surface * (weights @ (corner * surface)) / (weights @ surface**2 + 1e-300)
     variance = problem.family.dispersion(gradient, problem.weights, 0) * (weights @ corner**2)
-    return list(zip(pair, cuts.tolist(), strict=True)) if (scores @ corner) ** 2 > 25 * variance else []
+    return (
+        list(zip(pair, cuts.tolist(), strict=True))
+        if (scores @ corner) ** 2 > 25 * variance
+        else []
+    )
