@@ -9,23 +9,30 @@ if TYPE_CHECKING:
     from dodensity import data, metrics, models, plots
     from dodensity.fitting import fit
     from dodensity.results import (
+        Bounds,
         Comparison,
         Conditional,
         Curve,
+        Decomposition,
+        Diagnostics,
         Distribution,
         Estimate,
         JointComparison,
         JointDistribution,
         Region,
+        Sensitivity,
     )
     from dodensity.study import Study
 
 __version__ = "0.2.0"
 __all__ = [
+    "Bounds",
     "Comparison",
     "Conditional",
     "Curve",
     "DataWarning",
+    "Decomposition",
+    "Diagnostics",
     "Distribution",
     "Estimate",
     "InputError",
@@ -33,6 +40,7 @@ __all__ = [
     "JointDistribution",
     "OverlapWarning",
     "Region",
+    "Sensitivity",
     "Study",
     "data",
     "fit",

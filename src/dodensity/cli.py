@@ -4,7 +4,6 @@ import io
 import sys
 import warnings
 from collections.abc import Sequence
-from contextlib import suppress
 from itertools import count
 from pathlib import Path
 from typing import Annotated, Literal
@@ -32,7 +31,8 @@ def estimate(
     confounders: str,
     at: Annotated[tuple[str, ...], Parameter(allow_leading_hyphen=True, json_list=False)] = (),
     reference: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None,
-    among: Literal["overlap"] | None = None,
+    among: Annotated[tuple[str, ...], Parameter(json_list=False)] = (),
+    graph: str | None = None,
     weights: str | None = None,
     cluster: str | None = None,
     propensity: float | str | None = None,
@@ -43,6 +43,13 @@ def estimate(
     level: Annotated[float, Parameter(validator=validators.Number(gt=0, lt=1))] = 0.95,
     seed: int = 0,
     n_jobs: int | None = None,
+    statistics: str = "",
+    tests: bool = False,
+    harmed: bool = False,
+    lower_is_better: bool = False,
+    decompose: bool = False,
+    diagnostics: bool = False,
+    sensitivity: Annotated[float | None, Parameter(validator=validators.Number(gte=1))] = None,
     json: bool = False,
     out: Path | None = None,
     effects: bool = False,
@@ -66,7 +73,11 @@ def estimate(
     reference
         The treatment to compare with. By default the first, or an arm named like a control.
     among
-        Answer only for the rows that could have had any arm.
+        Answer only for some rows: overlap, for those that could have had any arm, or a condition
+        on a confounder or the arm, such as sex=1, region=north,south or age=30..50. Repeat it for
+        more conditions.
+    graph
+        A causal graph that the confounders must satisfy, as in "age -> t -> y; age -> y".
     weights
         The column of sampling weights.
     cluster
@@ -89,6 +100,21 @@ def estimate(
         Fixes every random choice.
     n_jobs
         The number of threads; by default all cores.
+    statistics
+        More statistics, with differences and ratios, separated by commas: mean, std, gini, entropy,
+        log, power:K, above:Y, atmost:Y, quantile:P, range:P, bottom:P and top:P.
+    tests
+        Distances between the distributions, and tests of equality, dominance and a constant shift.
+    harmed
+        Bounds on the share whose outcome the treatment lowers.
+    lower_is_better
+        Bounds on the share whose outcome it raises instead.
+    decompose
+        Split the observed gap between arms into composition and structure.
+    diagnostics
+        Check overlap, balance and calibration.
+    sensitivity
+        Bounds if something unobserved changes the odds of an arm by up to this factor.
     json
         Print JSON instead of the summary.
     out
@@ -99,11 +125,17 @@ def estimate(
         Replace earlier results in that folder.
     """
     from dodensity.report.analysis import Analysis
+    from dodensity.report.checks import Requests
+    from dodensity.report.choices import parse_among
     from dodensity.report.files import check_destination, results_json, write_files
     from dodensity.report.text import summary_text
 
+    requests = Requests(
+        statistics, tests, harmed, lower_is_better, sensitivity, decompose, diagnostics
+    )
+    requests.names()  # so that a mistyped statistic is refused before the fit
     if out is not None:
-        check_destination(out, force, effects)
+        check_destination(out, force, effects, requests)
     if effects and (out is None or method == "ipw"):
         raise dd.InputError("--effects needs --out, and a --method other than ipw.")
     study = dd.fit(
@@ -111,6 +143,7 @@ def estimate(
         outcome=_outcomes(data, outcome),
         treatment=_names(treatment),
         confounders=_names(confounders),
+        graph=graph,
         model=model,
         method=method,
         propensity=propensity,
@@ -122,7 +155,7 @@ def estimate(
         n_jobs=n_jobs,
         progress=sys.stderr.isatty(),
     )
-    analysis = Analysis.of(study, at, reference, among, level)
+    analysis = Analysis.of(study, at, reference, parse_among(study, among), level, requests)
     if out is not None:  # first, so that a closed pipe cannot lose the files
         write_files(analysis, out, effects)
         print(f"Saved the results in {out}", file=sys.stderr)
@@ -136,6 +169,7 @@ def demo() -> None:
     """Estimate how quitting smoking changes weight gain, and save a figure in this folder."""
     from dodensity.data.examples import NHEFS_CREDIT
     from dodensity.report.analysis import Analysis
+    from dodensity.report.checks import Requests
     from dodensity.report.files import save_figure
     from dodensity.report.text import summary_text
 
@@ -149,7 +183,7 @@ def demo() -> None:
         confounders=table.columns.drop([outcome, treatment]),
         progress=sys.stderr.isatty(),
     )
-    analysis = Analysis.of(study, (), "continue", None, 0.95)
+    analysis = Analysis.of(study, (), "continue", None, 0.95, Requests())
     names = (f"dodensity-demo{f'-{k}' * (k > 1)}.png" for k in count(1))
     path = next(Path(name) for name in names if not Path(name).exists())
     print(summary_text(analysis), NHEFS_CREDIT, sep="\n\n")
@@ -159,12 +193,11 @@ def demo() -> None:
 
 def _outcomes(data: Path, typed: str) -> list[str]:
     """A comma may also be part of one column's name."""
-    from dodensity.data.files import read_columns
+    from dodensity.data.frames import folded
+    from dodensity.data.rows import column_names
 
-    if "," in typed:
-        with suppress(dd.InputError):
-            return list(read_columns(data.expanduser(), [typed]))
-    return _names(typed)
+    is_one = "," in typed and folded(typed) in map(folded, column_names(data, [typed]))
+    return [typed] if is_one else _names(typed)
 
 
 def _names(typed: str) -> list[str]:

@@ -7,7 +7,7 @@ from typing import Any, get_args
 
 import numpy as np
 
-from dodensity.data.rows import Roles, read_rows
+from dodensity.data.rows import Roles, column_names, read_rows
 from dodensity.errors import DataWarning, InputError, OverlapWarning, listing
 from dodensity.estimation.estimator import Estimator
 from dodensity.estimation.folds import make_folds
@@ -29,6 +29,7 @@ def fit(
     outcome: Hashable | Sequence[Hashable],
     treatment: Hashable | Sequence[Hashable],
     confounders: Iterable[Hashable],
+    graph: Any = None,
     model: DensityModel | str | None = None,
     method: Method = "aipw",
     propensity: Any = None,
@@ -55,6 +56,9 @@ def fit(
     confounders
         The columns, fixed before treatment, that affect both treatment and outcome. They may be
         text, dates or incomplete. `[]` means a randomised trial.
+    graph
+        A causal graph: a `networkx.DiGraph`, or text such as "age -> t -> y; age -> y". Confounders
+        that fail its backdoor criterion are refused, and a valid set is proposed.
     model
         A conditional density model, or the name of one: "MCD" (the default), "MCD:MLP",
         "MCD:CatBoost", "Flow" or "Forest"; or, also for several outcomes, "GaussianMixture" (the
@@ -101,6 +105,10 @@ def fit(
         cluster=cluster,
         propensity=propensity if isinstance(propensity, str) else None,
     )
+    if graph is not None:
+        from dodensity.data.graph import check_backdoor  # networkx is slow to import
+
+        check_backdoor(graph, roles, column_names(data, roles.columns()))
     rows = read_rows(data, roles)
     assigned = Treatment.of(rows, treatment_type)
     if method == "ipw" and assigned.n_doses > 1:

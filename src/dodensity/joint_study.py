@@ -19,7 +19,7 @@ from dodensity.study import Among, Study, warn_of_overlap
 class JointStudy(Study):
     """A `Study` whose `do` and `compare` give joint distributions.
 
-    `study["name"]` is the study of one outcome, and `curve` gives a dict of curves by outcome.
+    `study["name"]` is the study of one outcome, and other questions give a dict by outcome.
     Estimates about different outcomes can be combined, with their joint uncertainty.
     """
 
@@ -48,7 +48,19 @@ class JointStudy(Study):
 
     def compare(self, t: Any, reference: Any, among: Among = None) -> JointComparison:
         """Two joint distributions with their joint uncertainty."""
-        return JointComparison(*self._joint([t, reference], among))
+        first, second = self._joint([t, reference], among)
+        each = [self[name]._comparison(first[name], second[name], among) for name in self.outcomes]
+        return JointComparison(first, second, each)
+
+    def decompose(self, t: Any, reference: Any, among: Among = None) -> dict[Hashable, Any]:
+        """Each outcome's `Decomposition`, by name."""
+        return {name: self[name].decompose(t, reference, among) for name in self.outcomes}
+
+    def diagnostics(
+        self, at: Iterable[Any] | None = None, among: Among = None
+    ) -> dict[Hashable, Any]:
+        """Each outcome's `Diagnostics`, by name."""
+        return {name: self[name].diagnostics(at, among) for name in self.outcomes}
 
     def curve(self, doses: Iterable[Any], among: Among = None) -> dict[Hashable, Any]:
         """Each outcome's `Curve`, by name."""
@@ -59,9 +71,9 @@ class JointStudy(Study):
         return np.column_stack([s._effects(confounders, t, reference) for s in self._studies])
 
     def _joint(self, wanted: list[Any], among: Among) -> list[JointDistribution]:
-        by_outcome = [study._distributions(wanted, among) for study in self._studies]
-        warn_of_overlap(by_outcome[0], self.notes, stacklevel=4)
         population, estimator = self._population(among), self._estimator
+        by_outcome = [study._distributions(wanted, population) for study in self._studies]
+        warn_of_overlap(by_outcome[0], self.notes, stacklevel=4)
         laws = [
             JointLaw(self._rows, self._nuisances, estimator, at, population, self._n_jobs)
             for at in map(estimator.treatment.resolve, wanted)

@@ -7,6 +7,7 @@ from functools import cached_property, partial
 from typing import Any, Literal
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
 from dodensity.arrays import Array, thinned
@@ -17,7 +18,15 @@ from dodensity.errors import DataWarning, InputError, OverlapWarning, listing
 from dodensity.estimation.effects import EffectModel
 from dodensity.estimation.estimator import Estimator
 from dodensity.estimation.model_choice import ModelChoice
-from dodensity.results import Comparison, Conditional, Curve, Distribution
+from dodensity.results import (
+    Comparison,
+    Conditional,
+    Curve,
+    Decomposition,
+    Diagnostics,
+    Distribution,
+)
+from dodensity.results.comparison import Source
 from dodensity.results.context import Context
 from dodensity.threads import parallel_map
 from dodensity.treatments.per_row import Assigned, assign
@@ -102,7 +111,39 @@ class Study:
 
     def compare(self, t: Any, reference: Any, among: Among = None) -> Any:
         """A `Comparison`, with joint uncertainty. Differences are t minus reference."""
-        return Comparison(*self._answered([t, reference], among))
+        treated, other = self._answered([t, reference], among)
+        return self._comparison(treated, other, among)
+
+    def decompose(self, t: Any, reference: Any, among: Among = None) -> Any:
+        """The `Decomposition` of the observed gap between two arms, such as two years or groups."""
+        treatment, population = self._estimator.treatment, self._population(among)
+        if self.doses:
+            raise InputError(f"decompose needs groups, but {self.doses[0]!r} is a dose. Cut it up.")
+        if not population.included_arms.all():
+            raise InputError("decompose picks the arms itself. Give among= only confounders.")
+        group, other = treatment.resolve(t), treatment.resolve(reference)
+        laws = [
+            self._distributions([at.label], population.within(own))[0]
+            for at, own in ((group, group), (other, group), (other, other))
+        ]
+        warn_of_overlap(laws, self.notes, stacklevel=3)
+        return Decomposition(*laws)
+
+    def diagnostics(self, at: Iterable[Any] | None = None, among: Among = None) -> Any:
+        """`Diagnostics` of overlap, balance and calibration, which print a short verdict.
+
+        Parameters
+        ----------
+        at
+            The treatments to check; by default `typical_treatments()`.
+        among
+            As for `do`.
+        """
+        if at is not None and (not pd.api.types.is_list_like(at) or not (at := list(at))):
+            raise InputError("diagnostics takes a list of treatments, or none for typical ones.")
+        estimator, population = self._estimator, self._population(among)
+        interventions = list(map(estimator.treatment.resolve, at or self.typical_treatments(among)))
+        return Diagnostics.of(estimator, interventions, population, self.notes, self._n_jobs)
 
     def curve(self, doses: Iterable[Any], among: Among = None) -> Any:
         """The `Curve` of distributions along a sequence of doses, each given as for `do`."""
@@ -161,10 +202,21 @@ class Study:
         steps = curve_interventions(estimator.treatment, range_of)
         return [at.label for at in steps if estimator.supports(at, population)]
 
+    def categories(self, confounder: Hashable) -> list[Any] | None:
+        """The values of a confounder that is a category; None for a number or a date."""
+        levels = self._rows.encoder.levels.get(find_column(confounder, self.confounders))
+        return None if levels is None else list(levels)
+
     def __getitem__(self, outcome: Hashable) -> "Study":
         """The study of one outcome."""
         find_column(outcome, self.outcomes)
         return self
+
+    def _comparison(self, treated: Distribution, other: Distribution, among: Among) -> Comparison:
+        resolve = self._estimator.treatment.resolve
+        pair = (resolve(treated.treatment), resolve(other.treatment))
+        source = Source(self._estimator, pair, self._population(among), self._n_jobs)
+        return Comparison(treated, other, source)
 
     def _checked_doses(self, doses: Any) -> list[Any]:
         if not self.doses:
@@ -215,12 +267,11 @@ class Study:
         return Population.of(among, estimator.rows, estimator.treatment, propensities)
 
     def _answered(self, wanted: list[Any], among: Among) -> list[Distribution]:
-        distributions = self._distributions(wanted, among)
+        distributions = self._distributions(wanted, self._population(among))
         warn_of_overlap(distributions, self.notes, stacklevel=4)
         return distributions
 
-    def _distributions(self, wanted: list[Any], among: Among) -> list[Distribution]:
-        population = self._population(among)
+    def _distributions(self, wanted: list[Any], population: Population) -> list[Distribution]:
         interventions = [self._estimator.treatment.resolve(t) for t in wanted]
         # Threads work on rows for one or two questions, and on questions for a curve.
         inner, outer = (self._n_jobs, 1) if len(wanted) <= 2 else (1, self._n_jobs)

@@ -73,9 +73,19 @@ class Encoder:
 
     def expanded_positions(self, positions: Sequence[int]) -> list[int]:
         """Where the given input columns lie in the result of `expand`."""
-        indicators = [j for j in self.levels for _ in self._indicated(j)]
-        owners = [*self._numeric, *indicators]
+        owners = self.owners()[: -len(self.flagged) or None]
         return [k for k, owner in enumerate(owners) if owner in positions]
+
+    def owners(self) -> Array:
+        """The input column behind each column of `expand`."""
+        indicators = [j for j in self.levels for _ in self._indicated(j)]
+        return np.array([*self._numeric, *indicators, *self.flagged], int)
+
+    def expanded_names(self) -> list[str]:
+        names = [str(self.names[j]) for j in self._numeric]
+        for j, levels in self.levels.items():
+            names += [f"{self.names[j]}={levels[k]}" for k in self._indicated(j)]
+        return names + [f"{self.names[j]} missing" for j in self.flagged]
 
     def numeric_positions(self) -> dict[Hashable, int]:
         """Where each column that is not a category lies in the result of `expand`."""

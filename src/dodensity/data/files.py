@@ -2,7 +2,8 @@
 
 import csv
 import io
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
+from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
 
@@ -21,12 +22,28 @@ _MAX_TITLE_ROWS = 50
 
 
 def read_columns(path: Path, wanted: Sequence[Hashable]) -> pd.DataFrame:
+    with _reading(path):
+        return _read_parquet(path, wanted) if _is_parquet(path) else _read_csv(path, wanted)
+
+
+def read_names(path: Path, wanted: Sequence[Hashable]) -> list[str]:
+    """All the names in the header that holds the wanted ones."""
+    with _reading(path):
+        if _is_parquet(path):
+            return pyarrow.parquet.ParquetDataset(path).schema.names
+        return _find_header(list(islice(_lines(path), _MAX_TITLE_ROWS)), wanted)[2]
+
+
+def _is_parquet(path: Path) -> bool:
+    return path.suffix.lower() in (".parquet", ".pq")
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
     if not path.exists():
         raise InputError(f"There is no file {str(path)!r}. Check the path.")
     try:
-        if path.suffix.lower() in (".parquet", ".pq"):
-            return _read_parquet(path, wanted)
-        return _read_csv(path, wanted)
+        yield
     except (OSError, pa.ArrowException, csv.Error) as error:
         raise InputError(
             f"{path.name} could not be read: {str(error).splitlines()[0]}. "
@@ -41,14 +58,18 @@ def _read_parquet(path: Path, wanted: Sequence[Hashable]) -> pd.DataFrame:
     return select_columns(table.to_pandas(ignore_metadata=True), wanted)
 
 
-def _read_csv(path: Path, wanted: Sequence[Hashable]) -> pd.DataFrame:
+def _lines(path: Path) -> io.StringIO:
     with pa.input_stream(path) as stream:
         decoded = charset_normalizer.from_bytes(
             stream.read(), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0
         ).best()
     if decoded is None or "\0" in str(decoded):
         raise InputError(f"{path.name} is not a text file. Save the table as CSV or Parquet.")
-    lines = io.StringIO(str(decoded), newline=None)
+    return io.StringIO(str(decoded), newline=None)
+
+
+def _read_csv(path: Path, wanted: Sequence[Hashable]) -> pd.DataFrame:
+    lines = _lines(path)
     top = list(islice(lines, _MAX_TITLE_ROWS))
     if not "".join(top).strip():
         raise InputError(f"{path.name} is empty. It needs a header and rows of data.")

@@ -12,7 +12,7 @@ import pandas as pd
 from dodensity.arrays import Array
 from dodensity.data.checks import check_confounder, checked_outcome, checked_weights
 from dodensity.data.encoding import Encoder, is_category
-from dodensity.data.files import read_columns
+from dodensity.data.files import read_columns, read_names
 from dodensity.data.frames import as_frame, folded, select_columns
 from dodensity.data.support import Support
 from dodensity.errors import InputError, listing
@@ -149,6 +149,12 @@ def read_table(data: Any, names: list[Hashable]) -> pd.DataFrame:
     if isinstance(data, str | os.PathLike):
         return read_columns(Path(data).expanduser(), names)
     return select_columns(as_frame(data), names)
+
+
+def column_names(data: Any, known: list[Hashable]) -> list[Any]:
+    if isinstance(data, str | os.PathLike):
+        return read_names(Path(data).expanduser(), known)
+    return list(as_frame(data).columns)
 
 
 def read_rows(data: Any, roles: Roles) -> Rows:

@@ -9,6 +9,7 @@ from dodensity.data.rows import Rows
 from dodensity.errors import InputError
 from dodensity.estimation.bandwidth import choose_kernel
 from dodensity.estimation.grid import Grid
+from dodensity.estimation.hidden import Tilt
 from dodensity.estimation.influence import CdfEstimate, Method, Multipliers
 from dodensity.estimation.nuisances import Nuisances
 from dodensity.estimation.recalibration import RankTrend, Recalibration
@@ -54,7 +55,10 @@ class Estimator:
         chances, probe = self.nuisances.chances, self.nuisances.probe
         self._weigher = Weigher(self.rows, self.treatment, chances, probe, kernels, self.scored)
 
-    def estimate(self, at: Intervention, population: Population, n_jobs: int | None) -> Answer:
+    def estimate(
+        self, at: Intervention, population: Population, n_jobs: int | None, factor: float = 1
+    ) -> Answer:
+        """`factor` gives a bound under hidden confounding instead: see `Tilt`."""
         try:
             weighting, recalibration = self._prepare(at, population)
         except Unsupported as error:
@@ -72,6 +76,7 @@ class Estimator:
             weighting,
             grid,
             recalibration,
+            None if factor == 1 else self._tilt(at.code, population, factor),
         ).total(n_jobs)
         if recalibration:
             sums = sums.without_correction()
@@ -121,6 +126,11 @@ class Estimator:
                 self.rows, self.treatment, self.nuisances, weighting.weights, rng
             )
         return weighting, self._trends[key].at(at, weighting.members)
+
+    def _tilt(self, code: int, population: Population, factor: float) -> Tilt:
+        chances = self.nuisances.chances.propensities * population.included_arms
+        own_share = chances[:, code] / np.maximum(chances.sum(1), 1e-300)
+        return Tilt(factor, self.treatment.arms.codes == code, own_share)
 
     def _position(self, at: Intervention) -> float:
         """How far along its range a lone dose is, from 0 to 1."""

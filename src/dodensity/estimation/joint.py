@@ -114,15 +114,7 @@ class JointLaw:
             if treatment.n_doses:
                 own = simulated(treatment.own_design(self.rows.design(used), used)).mean(1)
             residuals = function(self.rows.outcomes[used]) - own
-        unsupported = weighting.unsupported[index]
-        return GroupSums(
-            *groups.add_up(index, weighting.members[index], expected),
-            *groups.add_up(used, weighting.weights[used], residuals),
-            unsupported=unsupported.sum(),
-            unsupported_model=unsupported @ expected,
-            unsupported_spread=unsupported @ values.std(1) / 2,
-            doubt=np.zeros(expected.shape[1]),
-        )
+        return GroupSums.of(groups, weighting, index, expected, residuals, values.std(1) / 2)
 
     def _members(self) -> Array:
         """The weight of each row that a model can speak for."""

@@ -1,7 +1,7 @@
 """One pass over the rows for one intervention."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from operator import add
 
@@ -10,6 +10,7 @@ import numpy as np
 from dodensity.arrays import Array, chunks, thinned
 from dodensity.data.rows import Rows
 from dodensity.estimation.grid import Grid
+from dodensity.estimation.hidden import Tilt
 from dodensity.estimation.nuisances import Nuisances
 from dodensity.estimation.recalibration import Recalibration
 from dodensity.estimation.sums import Groups, GroupSums, moved_indicators
@@ -33,6 +34,7 @@ class Scoring:
     weighting: Weighting
     grid: Grid
     recalibration: Recalibration | None
+    tilt: Tilt | None
 
     def total(self, n_jobs: int | None) -> GroupSums:
         needed = (self.weighting.members > 0) | (self.weighting.weights != 0)
@@ -75,18 +77,24 @@ class Scoring:
         if self.recalibration and influence:
             cdf = self.recalibration.cdf(index, cdf)
             residuals = influence(index[used])
-        elif self.at.code in self.treatment.dosed_arms() and self.nuisances.models[0] is not None:
-            residuals = moved_indicators(cdf[used], self.nuisances.ranks[index[used]]) - cdf[used]
         else:
-            residuals = (self.rows.outcome[index[used], None] <= self.grid.lasts) - cdf[used]
+            known = (self.rows, self.treatment, self.nuisances, self.at, self.grid)
+            residuals = residuals_of(*known, index[used], cdf[used])
+        if self.tilt:
+            cdf, residuals = self.tilt.apply(index, used, cdf, residuals)
+        return replace(GroupSums.of(self.groups, weighting, index, cdf, residuals), doubt=doubt)
 
-        unsupported = weighting.unsupported[index]
-        far = unsupported > 0
-        return GroupSums(
-            *self.groups.add_up(index, weighting.members[index], cdf),
-            *self.groups.add_up(index[used], weighting.weights[index[used]], residuals),
-            unsupported=unsupported.sum(),
-            unsupported_model=unsupported[far] @ cdf[far],
-            unsupported_spread=unsupported[far] @ (cdf[far] * (1 - cdf[far])),
-            doubt=doubt,
-        )
+
+def residuals_of(
+    rows: Rows,
+    treatment: Treatment,
+    nuisances: Nuisances,
+    at: Intervention,
+    grid: Grid,
+    index: Array,
+    cdf: Array,
+) -> Array:
+    """Rows x cells of J - F, given F under the intervention."""
+    if at.code in treatment.dosed_arms() and nuisances.models[0] is not None:
+        return moved_indicators(cdf, nuisances.ranks[index]) - cdf
+    return (rows.outcome[index, None] <= grid.lasts) - cdf

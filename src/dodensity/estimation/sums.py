@@ -12,6 +12,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from dodensity.arrays import Array, Rng
+from dodensity.treatments.weights import Weighting
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,32 @@ class GroupSums:
     unsupported_model: Array  # per cell: of F over the unsupported share
     unsupported_spread: Array  # per cell: of F (1 - F) over it
     doubt: Array  # per cell: of the error in w times the error in F
+
+    @classmethod
+    def of(
+        cls,
+        groups: Groups,
+        weighting: Weighting,
+        index: Array,
+        values: Array,
+        residuals: Array,
+        spreads: Array | None = None,
+    ) -> Self:
+        """From the model's values on some rows, and the residuals of those that have a weight.
+
+        `spreads` say how far a shift of the outcome would move each value; by default as for a CDF.
+        """
+        used, unsupported = index[weighting.weights[index] != 0], weighting.unsupported[index]
+        far = unsupported > 0
+        spreads = values[far] * (1 - values[far]) if spreads is None else spreads[far]
+        return cls(
+            *groups.add_up(index, weighting.members[index], values),
+            *groups.add_up(used, weighting.weights[used], residuals),
+            unsupported=unsupported.sum(),
+            unsupported_model=unsupported[far] @ values[far],
+            unsupported_spread=unsupported[far] @ spreads,
+            doubt=np.zeros(values.shape[1]),
+        )
 
     def without_correction(self) -> Self:
         """For a model that is already corrected: the residuals then only measure noise."""

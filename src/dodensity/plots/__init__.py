@@ -1,11 +1,13 @@
 """Pictures of results. Nothing here computes a statistic."""
 
+from dodensity.plots.checks import plot_decomposition, plot_diagnostics, plot_sensitivity
 from dodensity.plots.contours import contour_figure, plot_contours
 from dodensity.plots.curves import plot_curve
 from dodensity.plots.distributions import plot_distributions
 from dodensity.plots.effects import curve_figure, overview_figure
 from dodensity.plots.individuals import plot_cate, plot_ellipses
 from dodensity.plots.overlay import plot_overlay
+from dodensity.plots.panels import stacked_figure
 
 __all__ = [
     "contour_figure",
@@ -14,7 +16,11 @@ __all__ = [
     "plot_cate",
     "plot_contours",
     "plot_curve",
+    "plot_decomposition",
+    "plot_diagnostics",
     "plot_distributions",
     "plot_ellipses",
     "plot_overlay",
+    "plot_sensitivity",
+    "stacked_figure",
 ]

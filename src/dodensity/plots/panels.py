@@ -1,4 +1,4 @@
-"""A panel for each pair of outcomes."""
+"""Figures of several panels."""
 
 from collections.abc import Hashable, Sequence
 from itertools import combinations
@@ -26,13 +26,7 @@ def pair_panels(
     if ax is not None and count == 1:
         panels = {(0, 1): ax}
     else:
-        if ax is not None and (spec := ax.get_subplotspec()):
-            host: Any = ax.figure
-            grid = spec.subgridspec(count, count)
-            ax.remove()
-        else:
-            host = figure or new_figure(figure_size(len(outcomes)))
-            grid = host.add_gridspec(count, count)
+        host, grid = divided(ax, count, count, figure_size(len(outcomes)), figure)
         pairs = combinations(range(len(outcomes)), 2)
         panels = {(i, j): host.add_subplot(grid[j - 1, i]) for i, j in pairs}
     for (i, j), panel in panels.items():
@@ -40,6 +34,22 @@ def pair_panels(
         panel.tick_params(labelbottom=j == count, labelleft=i == 0)
         panel.locator_params(nbins=6 if count < 4 else 3)
     return panels
+
+
+def divided(
+    ax: Axes | None,
+    n_rows: int,
+    n_columns: int,
+    size: tuple[float, float],
+    figure: Figure | None = None,
+) -> tuple[Any, Any]:
+    """A figure and a grid in it: in the place of `ax`, or else all over a new or given figure."""
+    if ax is not None and (spec := ax.get_subplotspec()):
+        host = ax.figure
+        ax.remove()
+        return host, spec.subgridspec(n_rows, n_columns)
+    figure = figure or new_figure(size)
+    return figure, figure.add_gridspec(n_rows, n_columns)
 
 
 def new_figure(size: tuple[float, float]) -> Figure:
@@ -51,3 +61,11 @@ def new_figure(size: tuple[float, float]) -> Figure:
 def as_result(axes: Sequence[Axes]) -> Any:
     """One axes, or an array of them."""
     return axes[0] if len(axes) == 1 else np.array(axes)
+
+
+def stacked_figure(results: Sequence[Any], width: float) -> Figure:
+    """Each result's own plot, one below the other."""
+    figure = Figure(figsize=(width, 4.4 * len(results)), layout="constrained")
+    for result, ax in zip(results, figure.subplots(len(results), squeeze=False).flat, strict=True):
+        result.plot(ax)
+    return figure

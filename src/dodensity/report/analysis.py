@@ -3,14 +3,16 @@
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from operator import methodcaller
 from typing import Any, Self
 
 import pandas as pd
 
 from dodensity.errors import InputError
+from dodensity.report.checks import DIAGNOSTIC_TABLES, TABLES, Question, Requests
 from dodensity.report.choices import parse_choices
 from dodensity.results import Curve
-from dodensity.results.summary import by_outcome, labelled, summarise
+from dodensity.results.summary import by_outcome, labelled, summarise, with_labels
 from dodensity.study import Among, Study
 
 
@@ -21,10 +23,17 @@ class Analysis:
     reference: Any
     level: float
     among: Among
+    requests: Requests
 
     @classmethod
     def of(
-        cls, study: Study, at: Sequence[str], reference: str | None, among: Among, level: float
+        cls,
+        study: Study,
+        at: Sequence[str],
+        reference: str | None,
+        among: Among,
+        level: float,
+        requests: Requests,
     ) -> Self:
         """`at` and `reference` are as typed. The reference is by default the first choice."""
         choices = parse_choices(study, at) or study.typical_treatments(among)
@@ -35,7 +44,7 @@ class Analysis:
         first, *others = (study.do(t, among) for t in dict.fromkeys(choices))
         if not others:
             raise InputError("There is only the reference to report. Add a treatment with --at.")
-        return cls(study, others, first, level, among)
+        return cls(study, others, first, level, among, requests)
 
     @cached_property
     def summary(self) -> pd.DataFrame:
@@ -61,6 +70,31 @@ class Analysis:
         if len(self.parts) == 1:
             return make(self)
         return by_outcome({name: make(part) for name, part in self.parts.items()})
+
+    @cached_property
+    def questions(self) -> list[Question]:
+        """Of one outcome: each comparison."""
+        pairs = ((other.treatment, self.reference.treatment) for other in self.others)
+        comparisons = (self.study.compare(*pair, self.among) for pair in pairs)
+        return [Question(self.study, c, self.among, self.level, self.requests) for c in comparisons]
+
+    @cached_property
+    def diagnostics(self) -> Any:
+        """Of one outcome."""
+        labels = [law.treatment for law in (self.reference, *self.others)]
+        return self.study.diagnostics(labels, self.among)
+
+    @cached_property
+    def checks(self) -> dict[str, pd.DataFrame]:
+        """The tables that further flags asked for."""
+        return {name: self.table(methodcaller("_check", name)) for name in self.requests.names()}
+
+    def _check(self, name: str) -> pd.DataFrame:
+        if name in DIAGNOSTIC_TABLES:
+            return getattr(self.diagnostics, name)
+        frames = [(TABLES[name][1](question), question.versus) for question in self.questions]
+        tables = [with_labels(frame, [v.treated, v.reference], 0) for frame, v in frames]
+        return pd.concat(tables, ignore_index=True)
 
     def row_effects(self) -> pd.DataFrame:
         """Of one outcome. `row` counts the table's rows of data from 1."""

@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 
 from dodensity.report.analysis import Analysis
+from dodensity.report.checks import TABLES
 from dodensity.results.context import spelt
 
 
@@ -25,8 +26,21 @@ def summary_text(analysis: Analysis) -> str:
         frames.append(_rows(summary, other.treatment, context.label))
         names = [f"do({', '.join(map(spelt, c.values))})" for c in (other.context, context)]
         paragraphs.append(_table(frames, [corner, *names, "difference"], analysis.level))
+    for name in analysis.requests.tables():
+        paragraphs.append(f"{TABLES[name][0]}\n{_plain(analysis.checks[name], name)}")
+    for outcome, part in analysis.parts.items() if analysis.requests.diagnostics else ():
+        paragraphs.append(f"Diagnostics for {outcome}\n{part.diagnostics.verdict}")
     paragraphs += [textwrap.fill(f"Note: {note}", 88) for note in analysis.notes]
     return "\n\n".join(paragraphs)
+
+
+def _plain(table: pd.DataFrame, name: str) -> str:
+    if table.empty:
+        return "None"
+    table = table.assign(**{role: table[role].map(spelt) for role in ("treatment", "reference")})
+    if name == "strengths":  # the strongest few; the file has them all
+        table = table.groupby([key for key in ("outcome", "treatment") if key in table]).head(8)
+    return table.to_string(index=False, float_format="{:.5g}".format, na_rep="-")
 
 
 def _rows(summary: pd.DataFrame, treatment: Any, reference: Any) -> pd.DataFrame:

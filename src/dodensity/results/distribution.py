@@ -1,8 +1,9 @@
 """The distribution of the outcome under one intervention."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property, partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,7 @@ from dodensity.errors import InputError
 from dodensity.estimation.density import Density
 from dodensity.estimation.grid import Grid
 from dodensity.estimation.influence import CdfEstimate
+from dodensity.results import statistics
 from dodensity.results.context import Context
 from dodensity.results.estimate import Estimate, Kind
 from dodensity.results.limits import wilson_draws
@@ -121,6 +123,30 @@ class Distribution:
         draws = None if draws is None else np.sqrt(np.maximum(draws, 0))
         return self._result(np.sqrt(variance), draws, {}, "normal", (0, np.inf))
 
+    def expectation(self, function: Elementwise) -> Estimate:
+        """The mean of a function of the outcome, such as `np.log`. It is given an array."""
+        points = statistics.points_within(self._grid)
+        by_cell = _applied(function, points.ravel(), "the outcome").reshape(points.shape).mean(1)
+        return self._linear(np.diff(self._cdf, prepend=0) @ by_cell, by_cell)
+
+    def expected_shortfall(self, p: float, tail: Literal["lower", "upper"] = "lower") -> Estimate:
+        """The mean of the lowest share `p` of outcomes, or of the highest."""
+        if np.ndim(p) or not 0 < p <= 1 or tail not in ("lower", "upper"):
+            raise InputError("Pass one share above 0 and up to 1, and tail='lower' or 'upper'.")
+        sign = -1 if tail == "lower" else 1
+        return self._linear(*statistics.shortfall(self._grid, self._cdf, p, sign), self.support)
+
+    def interquantile_range(self, low: float = 0.25, high: float = 0.75) -> Estimate:
+        """The distance between two quantiles."""
+        if np.any(probabilities(low) > probabilities(high)):
+            raise InputError(f"The lower level comes first. Pass ({high}, {low}).")
+        return replace(self.quantile(high) - self.quantile(low), _range=(0, np.inf), _keys={})
+
+    def gini(self) -> Estimate:
+        """The Gini coefficient. It can exceed 1 if some outcomes are negative."""
+        limits = (0, 1 if self.support[0] >= 0 else np.inf)
+        return self._linear(*statistics.gini(self._grid, self._cdf), limits)
+
     def functional(self, h: Elementwise, dh: Elementwise) -> Estimate:
         """The integral of h(p(y)), for a smooth function h whose derivative is dh.
 
@@ -137,12 +163,9 @@ class Distribution:
             fitted = np.r_[fitted, density.heights[1:-1] * density.widths]
         # A slope such as that of p log p is infinite where the estimate is 0.
         fitted = np.maximum(fitted, 1 / (self.effective_size * (len(widths) + 100)))
-        values, slopes = (_applied(function, fitted / widths) for function in (h, dh))
-        mean, draws = self._expectation(pieces @ slopes)
-        if draws is None:
-            return self._result(widths @ values, None, {}, "normal", (-np.inf, np.inf))
-        rest = widths @ values - fitted @ slopes
-        return self._result(rest + mean, rest + draws, {}, "normal", (-np.inf, np.inf))
+        values, slopes = (_applied(f, fitted / widths, "the density") for f in (h, dh))
+        correction = (masses @ pieces - fitted) @ slopes * self._estimate.has_errors
+        return self._linear(widths @ values + correction, pieces @ slopes)
 
     def entropy(self) -> Estimate:
         """In nats: differential entropy, or Shannon's for a discrete outcome."""
@@ -193,6 +216,14 @@ class Distribution:
         errors = self._estimate.total_errors(lambda cdfs: cdfs[:, :-1] @ np.diff(by_cell)[:, None])
         return value, None if errors is None else value - errors[:, 0]
 
+    def _linear(
+        self, value: float, slopes: Array, limits: tuple[float, float] = (-np.inf, np.inf)
+    ) -> Estimate:
+        """A statistic whose error follows from its slope in each cell's mass."""
+        mean, draws = self._expectation(slopes)
+        draws = None if draws is None else draws + value - mean
+        return self._result(np.asarray(value), draws, {}, "normal", limits)
+
     def _probability(
         self, y: ArrayLike, read: Callable[[Array, Array], Array], kind: Kind, offset: float = 0
     ) -> Estimate:
@@ -236,12 +267,13 @@ class Distribution:
         return Estimate(value, draws, self.context.study, keys, kind, self.effective_size, limits)
 
 
-def _applied(function: Elementwise, densities: Array) -> Array:
+def _applied(function: Elementwise, points: Array, what: str) -> Array:
     if not callable(function):
-        raise InputError(f"Expected a function, such as lambda p: 2 * p, but got {function!r}.")
-    values = np.broadcast_to(np.asarray(function(densities), float), densities.shape)
-    if not np.isfinite(values).all():
-        raise InputError("h or dh returned NaN or infinity. Both must be finite for any p above 0.")
+        raise InputError(f"Expected a function, such as np.square, but got {function!r}.")
+    with np.errstate(all="ignore"):
+        values = np.broadcast_to(np.asarray(function(points), float), points.shape)
+    for point in points[~np.isfinite(values)]:
+        raise InputError(f"The function must be finite, but is not where {what} is {point:.4g}.")
     return values
 
 

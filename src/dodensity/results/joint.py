@@ -165,9 +165,10 @@ class JointComparison:
 
     treated: JointDistribution
     reference: JointDistribution
+    _marginals: list[Comparison]
 
     def __getitem__(self, outcome: Hashable) -> Comparison:
-        return Comparison(self.treated[outcome], self.reference[outcome])
+        return self._marginals[find_column(outcome, self.treated.outcomes)]
 
     def summary(self, level: float = 0.95) -> pd.DataFrame:
         """Each outcome's comparison, under a first column `outcome`."""

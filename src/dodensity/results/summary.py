@@ -57,11 +57,16 @@ def labelled(
     frame: pd.DataFrame, key: str, names: str | list[Any], sources: Sequence["Distribution"]
 ) -> pd.DataFrame:
     """Puts the columns `key`, treatment and reference in front."""
-    labels: list[Any] = [*(source.treatment for source in sources), None]
     frame.insert(0, key, names)
+    return with_labels(frame, sources, 1)
+
+
+def with_labels(frame: pd.DataFrame, sources: Sequence["Distribution"], at: int) -> pd.DataFrame:
+    """Inserts the columns treatment and reference."""
+    labels: list[Any] = [*(source.treatment for source in sources), None]
     for position, role in enumerate(("treatment", "reference")):
         # As objects, or pandas would turn the label 0 into 0.0 beside a None.
-        frame.insert(position + 1, role, pd.Series([labels[position]] * len(frame), dtype=object))
+        frame.insert(at + position, role, pd.Series([labels[position]] * len(frame), dtype=object))
     return frame
 
 

@@ -12,7 +12,7 @@ from dodensity.data.frames import suggestion
 from dodensity.data.rows import MIN_ROWS, Rows
 from dodensity.errors import InputError
 from dodensity.treatments.arms import Arms
-from dodensity.treatments.treatment import Treatment
+from dodensity.treatments.treatment import Intervention, Treatment
 
 _OVERLAP_FRACTION = 0.2  # of an arm's overall share: with two equal arms, chances of 0.1 to 0.9
 
@@ -63,6 +63,11 @@ class Population:
                 f"{MIN_ROWS} are needed. Ask about a wider population."
             )
         return population
+
+    def within(self, at: Intervention) -> Self:
+        """Only the rows that received this arm."""
+        description = " and ".join(filter(None, [self.description, at.description]))
+        return type(self)(self.eligible, np.arange(len(self.included_arms)) == at.code, description)
 
     def members(self, arms: Arms) -> Array:
         return self.eligible & self.included_arms[arms.codes]

@@ -1,0 +1,100 @@
+"""Pictures of a decomposition, of bounds, and of a study's diagnostics."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+
+from dodensity.arrays import Array
+from dodensity.plots.panels import divided
+from dodensity.plots.style import add_legend, axes_or_new, colour, draw_curve, finish
+from dodensity.results import Decomposition, Diagnostics, Sensitivity
+from dodensity.results.context import spelt
+from dodensity.results.decomposition import PARTS
+from dodensity.results.tables import QUANTILE_LEVELS, with_band
+
+_TERMS = 15
+
+
+def plot_decomposition(decomposition: Decomposition, ax: Axes | None = None) -> Axes:
+    ax, parts = axes_or_new(ax), decomposition.quantile(QUANTILE_LEVELS)
+    ax.axhline(0, color="#999999", linewidth=0.8)
+    curves = [with_band(getattr(parts, part)) for part in PARTS]
+    handles = [draw_curve(ax, curve, colour(k)) for k, curve in enumerate(curves)]
+    group, reference = decomposition.group, decomposition.reference
+    title = f"{spelt(group.treatment)} minus {spelt(reference.treatment)}, with 95% bands"
+    names = [part.capitalize() for part in PARTS]
+    finish(ax, title, "Quantile", f"Gap in {group.context.outcome}", handles, names)
+    return ax
+
+
+def plot_sensitivity(sensitivity: Sensitivity, ax: Axes | None = None) -> Axes:
+    ax, p = axes_or_new(ax), QUANTILE_LEVELS
+    bounds, treated, reference = (
+        sensitivity.quantile(p),
+        sensitivity.law(0, 1),
+        sensitivity.law(1, 1),
+    )
+    ax.axhline(0, color="#999999", linewidth=0.8)
+    handles: list[Artist] = [
+        *ax.plot(p, treated.quantile(p).value - reference.quantile(p).value, color=colour(0)),
+        ax.fill_between(
+            p, bounds.lower.value, bounds.upper.value, color=colour(0), alpha=0.3, lw=0
+        ),
+        ax.fill_between(p, *bounds.interval(), color=colour(0), alpha=0.12, lw=0),
+    ]
+    names = ["No hidden confounding", f"Bounds at L = {sensitivity.L:g}", "Their 95% intervals"]
+    title = f"{spelt(treated.treatment)} minus {spelt(reference.treatment)}"
+    finish(ax, title, "Quantile", f"Effect on {treated.context.outcome}", handles, names)
+    return ax
+
+
+def plot_diagnostics(diagnostics: Diagnostics, ax: Any = None) -> Array:
+    host, grid = divided(ax, 1, 3, (13, 4.4))
+    axes = [host.add_subplot(grid[0, k]) for k in range(3)]
+    _draw_balance(axes[0], diagnostics.balance)
+    by_event = dict(list(diagnostics.propensity.groupby("treatment", sort=False)))
+    _draw_calibration(axes[1], by_event, "Propensity", "chance of the treatment")
+    by_model = {"": diagnostics.outcome_model} if len(diagnostics.outcome_model) else {}
+    _draw_calibration(axes[2], by_model, "Outcome model", "share below the quantile")
+    return np.array(axes)
+
+
+def _draw_balance(ax: Axes, table: pd.DataFrame) -> None:
+    gaps = table[["before", "after"]].astype(float).abs().groupby(table.term, sort=False).max()
+    gaps = gaps.loc[gaps.max(axis=1).nlargest(_TERMS).index[::-1]]
+    rows = np.arange(len(gaps))
+    ax.axvline(0.1, color="#999999", linewidth=0.8)
+    ax.hlines(rows, gaps.before, gaps.after, color="#dddddd", zorder=0)
+    handles = [ax.scatter(gaps[when], rows, 22, colour(1 - k)) for k, when in enumerate(gaps)]
+    ax.set_yticks(rows, [term[:40] for term in gaps.index], parse_math=False, fontsize="small")
+    ax.set_xlim(left=0)
+    names = ["Before", "After weighting"]
+    above: dict[str, Any] = {
+        "loc": "lower right",
+        "bbox_to_anchor": (1.05, 0.97),
+        "ncols": 2,
+        "columnspacing": 0,
+        "handletextpad": 0,
+    }
+    ax.locator_params(axis="x", nbins=5)
+    finish(ax, "Balance", "Largest gap to the population (s.d.)", "", handles, names, **above)
+
+
+def _draw_calibration(ax: Axes, tables: dict[Any, pd.DataFrame], title: str, what: str) -> None:
+    top = max(
+        (table[["predicted", "observed"]].max(axis=None) for table in tables.values()), default=1
+    )
+    ax.plot([0, top], [0, top], color="#999999", linewidth=0.8)
+    handles = []
+    for k, table in enumerate(tables.values()):
+        margins = 1.96 * table.std_error
+        ax.vlines(
+            table.predicted, table.observed - margins, table.observed + margins, colour(k), lw=0.8
+        )
+        handles += ax.plot(table.predicted, table.observed, "o", color=colour(k), markersize=4)
+    finish(ax, title + ": none" * (not tables), f"Predicted {what}", "Observed", [], [])
+    if any(tables) and len(tables) <= 7:
+        add_legend(ax, handles, list(tables), "", loc="upper left")

@@ -1,0 +1,136 @@
+"""The further questions that the command line can ask of each comparison."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dodensity.report.choices import parse_statistics
+from dodensity.results import Comparison
+from dodensity.results.distances import DISTANCES
+from dodensity.results.hypotheses import NULLS
+from dodensity.results.summary import QUANTILES
+from dodensity.study import Among, Study
+
+DIAGNOSTIC_TABLES = ("overlap", "balance", "propensity", "outcome_model", "correction")
+_DECILES = np.arange(1, 10) / 10
+
+
+@dataclass(frozen=True)
+class Question:
+    study: Study  # of one outcome
+    versus: Comparison
+    among: Among
+    level: float
+    requests: "Requests"
+
+    def decomposition(self) -> Any:
+        labels = (self.versus.treated.treatment, self.versus.reference.treatment)
+        return self.study.decompose(*labels, self.among)
+
+
+@dataclass(frozen=True)
+class Requests:
+    """The flags, as typed."""
+
+    statistics: str = ""
+    tests: bool = False
+    harmed: bool = False
+    lower_is_better: bool = False
+    sensitivity: float | None = None
+    decompose: bool = False
+    diagnostics: bool = False
+
+    def tables(self) -> list[str]:
+        """The names in `TABLES` that were asked for."""
+        asked = {
+            "statistics": parse_statistics(self.statistics),
+            **dict.fromkeys(("distances", "tests"), self.tests),
+            "harmed": self.harmed or self.lower_is_better,
+            **dict.fromkeys(("sensitivity", "strengths"), self.sensitivity is not None),
+            "decomposition": self.decompose,
+        }
+        return [name for name in TABLES if asked[name]]
+
+    def names(self) -> list[str]:
+        """Of everything that they add to the results."""
+        return self.tables() + list(DIAGNOSTIC_TABLES) * self.diagnostics
+
+
+def _stacked(key: str, frames: dict[str, pd.DataFrame]) -> pd.DataFrame:
+    return pd.concat(frames, names=[key]).reset_index(0).reset_index(drop=True)
+
+
+def _statistics(question: Question) -> pd.DataFrame:
+    frames = {}
+    for name, ask in parse_statistics(question.requests.statistics).items():
+        first, second = ask(question.versus.treated), ask(question.versus.reference)
+        figures = {"treatment": first, "reference": second, "difference": first - second}
+        # A ratio says nothing if its denominator may be 0.
+        if second.value and not np.prod(second.interval(question.level)) <= 0:
+            figures["ratio"] = first / second
+        frames[name] = _stacked(
+            "of", {k: e.to_frame(question.level).iloc[:, -4:] for k, e in figures.items()}
+        )
+    return _stacked("statistic", frames)
+
+
+def _distances(question: Question) -> pd.DataFrame:
+    distance = question.versus.distance
+    return _stacked(
+        "distance", {name: distance(name).to_frame(question.level) for name in DISTANCES}
+    )
+
+
+def _tests(question: Question) -> pd.DataFrame:
+    return pd.DataFrame([vars(question.versus.test(null)) for null in NULLS])
+
+
+def _harmed(question: Question) -> pd.DataFrame:
+    return question.versus.harmed(question.requests.lower_is_better).to_frame(question.level)
+
+
+def _sensitivity(question: Question) -> pd.DataFrame:
+    versus, frames = question.versus, {}
+    bounded = versus.sensitivity(question.requests.sensitivity or 0)
+    for p in (None, *QUANTILES):
+        bounds, breaks = (
+            bounded.mean() if p is None else bounded.quantile(p),
+            versus.breakdown(p, question.level),
+        )
+        frame = bounds.to_frame(question.level).iloc[:, -4:]
+        figures = {
+            "L": bounded.L,
+            "breaks_at": breaks.estimate,
+            "interval_breaks_at": breaks.interval,
+        }
+        frames["mean" if p is None else f"q{p}"] = frame.assign(**figures)
+    return _stacked("statistic", frames)
+
+
+def _strengths(question: Question) -> pd.DataFrame:
+    return question.versus.confounder_strengths().reset_index()
+
+
+def _decomposition(question: Question) -> pd.DataFrame:
+    gap = question.decomposition()
+    parts = {"mean": gap.mean()} | {f"q{p}": gap.quantile(p) for p in _DECILES}
+    frames = {name: part.to_frame(question.level) for name, part in parts.items()}
+    return _stacked("statistic", frames).drop(columns="p")
+
+
+TABLES: dict[str, tuple[str, Callable[[Question], pd.DataFrame]]] = {
+    "statistics": ("Further statistics", _statistics),
+    "distances": ("Distances", _distances),
+    "tests": ("Tests", _tests),
+    "harmed": ("Bounds on the share made worse off", _harmed),
+    "sensitivity": ("Bounds under hidden confounding of strength L", _sensitivity),
+    "strengths": ("The L that each observed confounder amounts to", _strengths),
+    "decomposition": ("The observed gap, split into composition and structure", _decomposition),
+}
+PICTURES: dict[str, Callable[[Question], Any]] = {
+    "sensitivity": lambda question: question.versus.sensitivity(question.requests.sensitivity or 0),
+    "decomposition": Question.decomposition,
+}

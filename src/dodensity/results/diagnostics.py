@@ -1,0 +1,143 @@
+"""The checks of a study, as tables."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtri
+
+from dodensity.arrays import Array, effective_size
+from dodensity.errors import InputError
+from dodensity.estimation.balance import COLUMNS, balance_table
+from dodensity.estimation.calibration import (
+    outcome_calibration,
+    outcome_ranks,
+    propensity_calibration,
+)
+from dodensity.estimation.estimator import Estimator
+from dodensity.results.context import spelt
+from dodensity.results.verdict import Finding, findings_of, in_words
+from dodensity.treatments.overlap import Unsupported
+from dodensity.treatments.population import Population
+from dodensity.treatments.treatment import Intervention
+
+_OVERLAP = ["treatment", "rows", "effective_size", "mean_weight", "largest_share", "unsupported"]
+_CORRECTION = ["treatment", "mean_shift", "in_std", "largest_cdf_shift"]
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Diagnostics:
+    """What can be checked of a study. `Study.diagnostics` returns it, and it prints its verdict.
+
+    Attributes
+    ----------
+    overlap
+        For each treatment: the `rows` that speak for it, their `effective_size`, their
+        `mean_weight` before normalising (1 if all is well), the `largest_share` that one row has of
+        the weight, and the `unsupported` share of the population. NaN where `do` refuses.
+    balance
+        For each treatment, and each column, square or product: the gap to the population `before`
+        and `after` weighting, in standard deviations, and the latter's `z`. `error_z` says whether
+        the outcome model's errors depend on that term. Bias needs both.
+    propensity, outcome_model
+        The `predicted` and `observed` shares of held-out rows that got a treatment, and that lie
+        below a quantile.
+    correction
+        How far the correction moves the model's mean, also in standard deviations, and its CDF.
+    notes
+        Every warning and refusal.
+    """
+
+    overlap: pd.DataFrame
+    balance: pd.DataFrame
+    propensity: pd.DataFrame
+    outcome_model: pd.DataFrame
+    correction: pd.DataFrame
+    notes: tuple[str, ...]
+
+    @classmethod
+    def of(
+        cls,
+        estimator: Estimator,
+        interventions: Sequence[Intervention],
+        population: Population,
+        notes: Sequence[str],
+        n_jobs: int | None,
+    ) -> Self:
+        ranks = outcome_ranks(estimator)
+        errors = np.nan_to_num(ndtri(np.clip(ranks, 1e-3, 1 - 1e-3)))
+        overlap: list[tuple[Any, ...]] = []
+        balance, correction, raised = [], [], list(notes)
+        for at in interventions:
+            try:
+                weighting = estimator.linear_weighting(at, population)
+            except (InputError, Unsupported) as error:
+                overlap.append((spelt(at.label), *[np.nan] * 5))
+                raised.append(str(error))
+                continue
+            weights, members = weighting.weights, weighting.members
+            overlap.append(
+                (
+                    spelt(at.label),
+                    np.count_nonzero(weights),
+                    effective_size(weights),
+                    np.nan if at.doses else weights.sum() / members[estimator.scored].sum(),
+                    np.abs(weights).max() / weights.sum(),
+                    weighting.unsupported.sum() / members.sum(),
+                )
+            )
+            raised += weighting.notes
+            table = balance_table(estimator, at, weighting, errors)
+            balance += [(spelt(at.label), *row) for row in table.itertuples(index=False)]
+            if estimator.method == "aipw":
+                correction.append(
+                    (spelt(at.label), *_correction(estimator, at, population, n_jobs))
+                )
+        return cls(
+            pd.DataFrame(overlap, columns=_OVERLAP),
+            pd.DataFrame(balance, columns=["treatment", *COLUMNS]),
+            propensity_calibration(estimator),
+            outcome_calibration(estimator, ranks),
+            pd.DataFrame(correction, columns=_CORRECTION),
+            tuple(dict.fromkeys(raised)),
+        )
+
+    @property
+    def passed(self) -> bool:
+        """Whether no check found a problem."""
+        return all(finding.passed for finding in self._findings)
+
+    @property
+    def verdict(self) -> str:
+        """A line for each check, in plain words."""
+        return in_words(self._findings)
+
+    def plot(self, ax: Any = None) -> Array:
+        """Draws balance and both calibrations, and returns the three axes. `ax` is divided."""
+        from dodensity.plots import plot_diagnostics
+
+        return plot_diagnostics(self, ax)
+
+    def __repr__(self) -> str:
+        return self.verdict
+
+    @cached_property
+    def _findings(self) -> list[Finding]:
+        tables = (self.overlap, self.balance, self.propensity, self.outcome_model, self.correction)
+        return findings_of(*tables)
+
+
+def _correction(
+    estimator: Estimator, at: Intervention, population: Population, n_jobs: int | None
+) -> tuple[float, float, float]:
+    answer = estimator.estimate(at, population, n_jobs)
+    grid, plain = answer.grid, answer.cdf.plugin
+    cdf = grid.monotone(plain + answer.cdf.correction)
+    if len(at.doses) > 1:  # where the model itself is what gets corrected
+        plain = replace(estimator, method="plugin").estimate(at, population, n_jobs).cdf.plugin
+    masses, shift = np.diff(cdf, prepend=0), np.diff(cdf - plain, prepend=0) @ grid.centres
+    spread = np.sqrt(masses @ (grid.centres - masses @ grid.centres) ** 2)
+    return float(shift), shift / (spread or np.inf), np.abs(cdf - plain).max()

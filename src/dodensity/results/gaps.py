@@ -1,0 +1,78 @@
+"""Two distributions on common points, each with draws of its error."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from dodensity.arrays import Array
+from dodensity.results.distribution import Distribution
+
+
+@dataclass(frozen=True)
+class Gap:
+    """Values of two curves, their errors (draws x points, or None), and each point's weight."""
+
+    first: Array
+    second: Array
+    errors: tuple[Array, Array] | None
+    weights: Array
+
+    @property
+    def value(self) -> Array:
+        return self.first - self.second
+
+    @property
+    def error(self) -> Array | None:
+        return None if self.errors is None else self.errors[0] - self.errors[1]
+
+
+def cdf_values(law: Distribution, points: Array) -> Array:
+    return law._grid.cdf_at(law._cdf, points)
+
+
+def comparison_points(first: Distribution, second: Distribution, shift: float) -> Array:
+    """Where the gap between the first CDF and the shifted second can bend or jump."""
+    points = np.union1d(first._grid.lasts, second._grid.lasts + shift)
+    if not shift:
+        return points
+    nudge = 1e-9 * np.ptp(points)  # a shifted point mass may miss its partner by rounding
+    return np.union1d(points - nudge, points + nudge)
+
+
+def cdf_gap(first: Distribution, second: Distribution, shift: float = 0) -> Gap:
+    """The weights integrate over the outcome."""
+    points = comparison_points(first, second, shift)
+    widths = np.diff(points)
+    flat = widths if first.discrete else first._grid.step
+    weights = np.r_[widths + flat, 0] / 2 + np.r_[0, widths - flat] / 2
+    sides = ((first, points), (second, points - shift))
+    errors = [law._estimate.total_errors(partial(law._grid.cdf_at, y=y)) for law, y in sides]
+    return Gap(cdf_values(*sides[0]), cdf_values(*sides[1]), _paired(errors), weights)
+
+
+def density_gap(first: Distribution, second: Distribution) -> Gap:
+    """Point masses, which have a weight of 1, and then densities."""
+    parts = [[law.point_masses()] for law in (first, second)]
+    weights = np.ones(len(parts[0][0].value))
+    if not first.discrete:
+        edges = np.union1d(first._density.points, second._density.points)
+        weights = np.r_[weights, np.diff(edges)]
+        for own, law in zip(parts, (first, second), strict=True):
+            own.append(law.pdf((edges[:-1] + edges[1:]) / 2))
+    values = [np.concatenate([part.value for part in own]) for own in parts]
+    errors = [
+        None if own[0]._draws is None else np.hstack([part._draws for part in own]) - value  # type: ignore[misc]
+        for own, value in zip(parts, values, strict=True)
+    ]
+    return Gap(values[0], values[1], _paired(errors), weights)
+
+
+def _paired(errors: list[Array | None]) -> tuple[Array, Array] | None:
+    first, second = errors
+    return None if first is None or second is None else (first, second)
+
+
+def small_sample_factor(first: Distribution, second: Distribution) -> float:
+    """As for the bands of a CDF, whose draws are a little too narrow in a small arm."""
+    return 1 + min(first.effective_size, second.effective_size) ** -0.5

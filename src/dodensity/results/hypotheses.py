@@ -1,0 +1,71 @@
+"""Tests on the largest gap between two CDFs."""
+
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+import numpy as np
+
+from dodensity.arrays import Array
+from dodensity.errors import InputError, listing
+from dodensity.results.distribution import Distribution
+from dodensity.results.gaps import cdf_gap, cdf_values, comparison_points, small_sample_factor
+
+Null = Literal["equal", "dominates", "shift"]
+NULLS = get_args(Null)
+
+_COMMON_VALUES = 8
+
+
+@dataclass(frozen=True)
+class Test:
+    """The result of `Comparison.test`.
+
+    Attributes
+    ----------
+    null
+        The hypothesis.
+    statistic
+        The largest gap between the two CDFs that speaks against it.
+    p_value
+        At least 1 in 2,001, since it comes from 2,000 draws.
+    """
+
+    null: str
+    statistic: float
+    p_value: float
+
+
+def run_test(null: str, first: Distribution, second: Distribution) -> Test:
+    if null not in NULLS:
+        raise InputError(f"The null {null!r} is unknown. Choose from {listing(NULLS)}.")
+    gap = cdf_gap(first, second, _best_shift(first, second) if null == "shift" else 0)
+    if (error := gap.error) is None:
+        raise InputError("method='plugin' has no valid tests. Use 'aipw' or 'ipw'.")
+    size = np.positive if null == "dominates" else np.abs
+    statistic = max(float(size(gap.value).max()), 0)
+    drawn = size(error).max(1) * small_sample_factor(first, second)
+    return Test(null, statistic, (1 + int((drawn >= statistic - 1e-12).sum())) / (1 + len(drawn)))
+
+
+def _best_shift(first: Distribution, second: Distribution) -> float:
+    """The one that leaves the smallest gap. That is at most the gap at a true shift, so the test
+    keeps its level without allowing for the search, with point masses too."""
+
+    def largest_gap(shift: float) -> float:
+        points = comparison_points(first, second, shift)
+        return float(np.abs(cdf_values(first, points) - cdf_values(second, points - shift)).max())
+
+    support, levels = first._grid.support, np.linspace(0.05, 0.95, 19)
+    effects = first.quantile(levels).value - second.quantile(levels).value
+    shifts: Array = np.r_[
+        0, np.subtract.outer(_commonest(first), _commonest(second)).ravel(), effects
+    ]
+    if not support.discrete:
+        between = np.linspace(effects.min(), effects.max(), 60)
+        shifts = np.r_[shifts, support.round(support.low + between) - support.low]
+    return float(min(dict.fromkeys(shifts), key=largest_gap))
+
+
+def _commonest(law: Distribution) -> Array:
+    masses = law._grid.support.masses
+    return masses[np.argsort(-law.pmf(masses).value, kind="stable")[:_COMMON_VALUES]]

@@ -1,0 +1,32 @@
+"""Summaries of a CDF on a grid. Each comes with its slope in every cell's mass."""
+
+import numpy as np
+
+from dodensity.arrays import Array
+from dodensity.errors import InputError
+from dodensity.estimation.grid import Grid
+
+
+def points_within(grid: Grid) -> Array:
+    """Cells x a few outcomes that each cell holds, equally likely."""
+    spread = grid.widths[:, None] * (np.arange(8) + 0.5) / 8
+    return grid.support.round(grid.firsts[:, None] - grid.step / 2 + spread)
+
+
+def shortfall(grid: Grid, cdf: Array, share: float, sign: int) -> tuple[float, Array]:
+    """The mean of the lowest share (sign -1) or of the highest (1). It may split a point mass."""
+    edge = grid.quantiles(cdf[None], np.array([share if sign < 0 else 1 - share])).item()
+    slopes = sign * np.maximum(sign * (points_within(grid) - edge), 0).mean(1) / share
+    return edge + np.diff(cdf, prepend=0) @ slopes, slopes
+
+
+def gini(grid: Grid, cdf: Array) -> tuple[float, Array]:
+    """Half the mean absolute difference, over the mean."""
+    masses = np.diff(cdf, prepend=0)
+    mean = masses @ grid.centres
+    if mean <= 0:
+        raise InputError(f"The Gini coefficient needs a positive mean, and here it is {mean:.3g}.")
+    differences = np.abs(grid.centres[:, None] - grid.centres) @ masses
+    differences += masses * (grid.lasts - grid.firsts) / 3  # within a cell
+    value = masses @ differences / (2 * mean)
+    return value, (differences - value * grid.centres) / mean
