@@ -41,7 +41,10 @@ def outcome(normal, t, setting, effect):
 
 
 def simulated(setting, effect, seed):
-    rng, size = np.random.default_rng([seed, 7]), CLUSTER_ROWS if "clusters" in setting else 1
+    rng, size = (
+        np.random.default_rng([seed, 7, SETTINGS.index(setting)]),
+        CLUSTER_ROWS if "clusters" in setting else 1,
+    )
     units = np.arange(N_ROWS) // size
     shared, assigned, common = rng.normal(size=(3, N_ROWS))[:, units]
     x = np.c_[shared, rng.normal(size=(N_ROWS, 3))]

@@ -61,6 +61,12 @@ def test_interactions_are_adjusted_for(function):
     assert estimate.std_error < 0.08
 
 
+def test_an_outlier_is_flagged(table):
+    assert (
+        "outliers" in fit(table.assign(y=table.y.mask(table.index == 0, 1e6))).diagnostics().verdict
+    )
+
+
 def test_diagnostics_explain_what_do_refuses(table):
     checks = fit(table.assign(t=table.a > 0)).diagnostics()
     assert "too little" in checks.verdict and any("overlap" in note for note in checks.notes)
@@ -89,6 +95,21 @@ def test_a_valid_graph_changes_nothing_and_a_hopeless_one_says_so(table, study):
     graph.add_edges_from([("hidden", "t"), ("hidden", "y")])
     with pytest.raises(dd.InputError, match="No set of the table's columns"):
         fit(table, graph=graph)
+
+
+@pytest.mark.parametrize(
+    ("hidden", "message"),
+    [
+        ("t <- U -> y", "stays open"),
+        ("t <-> y", "stays open"),
+        ("U -> T; u -> Y", "stays open"),
+        ("U -> t, y", "not understood"),
+        ("U -> t; U -> yy", "Did you mean 'y'"),
+    ],
+)
+def test_no_spelling_hides_a_path(table, hidden, message):
+    with pytest.raises(dd.InputError, match=message):
+        fit(table, graph=f"y <- a -> t -> y; b -> y; {hidden}")
 
 
 @given(st.sets(st.sampled_from(list(combinations("abtcyd", 2)))), st.sets(st.sampled_from("abcd")))

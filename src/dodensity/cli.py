@@ -155,7 +155,13 @@ def estimate(
         n_jobs=n_jobs,
         progress=sys.stderr.isatty(),
     )
-    analysis = Analysis.of(study, at, reference, parse_among(study, among), level, requests)
+    population = parse_among(study, among)
+    try:
+        analysis = Analysis.of(study, at, reference, population, level, requests)
+    except dd.InputError:
+        if diagnostics:  # they matter most when the question is refused
+            print(study[study.outcomes[0]].diagnostics(among=population), file=sys.stderr)
+        raise
     if out is not None:  # first, so that a closed pipe cannot lose the files
         write_files(analysis, out, effects)
         print(f"Saved the results in {out}", file=sys.stderr)

@@ -1,5 +1,6 @@
 """The backdoor criterion: whether a causal graph allows the chosen confounders."""
 
+import re
 from collections.abc import Hashable, Iterable, Sequence
 from itertools import islice, pairwise
 from typing import Any
@@ -15,7 +16,8 @@ _MAX_PATHS = 20_000
 
 def check_backdoor(given: Any, roles: Roles, columns: Sequence[Hashable]) -> None:
     """A node is unobserved if the table has no such column, or if it has `observed=False`."""
-    graph = _as_graph(given)
+    spellings = set(map(folded, columns))
+    graph = _as_graph(given, spellings)
     treatments, outcomes, chosen = (
         [_node(graph, name, role) for name in names]
         for names, role in (
@@ -46,7 +48,6 @@ def check_backdoor(given: Any, roles: Roles, columns: Sequence[Hashable]) -> Non
     else:
         fault = f"A backdoor path stays open{_open_path(backdoors, treatments, outcomes, chosen)}."
 
-    spellings = set(map(folded, columns))
     observed = (n for n, seen in graph.nodes(data="observed", default=True) if seen)
     usable = (
         {node for node in observed if folded(node) in spellings} - later - {*treatments, *outcomes}
@@ -60,14 +61,37 @@ def check_backdoor(given: Any, roles: Roles, columns: Sequence[Hashable]) -> Non
     raise InputError(f"{fault} A valid set is confounders={[n for n in graph if n in valid]!r}.")
 
 
-def _as_graph(given: Any) -> nx.DiGraph:
+def _parsed(text: str, spellings: set[str]) -> nx.DiGraph:
+    """Arrows ->, <- and <->, the last for a hidden common cause. Names ignore letter case."""
+    graph, names = nx.DiGraph(), dict[str, str]()
+    for chain in filter(str.strip, re.split(r"[;\n]", text)):
+        parts = [part.strip() for part in re.split(r"(<->|->|<-)", chain)]
+        nodes = [names.setdefault(folded(name), name) for name in parts[::2]]
+        unclear = (
+            re.search(r"[^\w .]|^$", name) and folded(name) not in spellings for name in nodes
+        )
+        if len(nodes) < 2 or any(unclear):
+            raise InputError(
+                f"The graph's {chain.strip()!r} is not understood. Write only names and arrows, "
+                "as in 'age -> t -> y; age -> y'."
+            )
+        for (a, b), arrow in zip(pairwise(nodes), parts[1::2], strict=True):
+            hidden = f"(cause of {a} and {b})"
+            edges = {"->": [(a, b)], "<-": [(b, a)], "<->": [(hidden, a), (hidden, b)]}
+            graph.add_edges_from(edges[arrow])
+    for node in graph:
+        # A misspelt name would pass for an unobserved node, and hide the path that it lies on.
+        if not graph.out_degree(node) and folded(node) not in spellings:
+            raise InputError(
+                f"The graph's {node!r} is no column and causes nothing. "
+                f"{suggestion(node, sorted(spellings))}"
+            )
+    return graph
+
+
+def _as_graph(given: Any, spellings: set[str]) -> nx.DiGraph:
     if isinstance(given, str):
-        chains = [
-            chain.split("->") for chain in given.replace("\n", ";").split(";") if chain.strip()
-        ]
-        if not chains or not all(len(c) > 1 and all(map(str.strip, c)) for c in chains):
-            raise InputError("Write the graph as arrows between names: 'age -> t -> y; age -> y'.")
-        given = nx.DiGraph(edge for chain in chains for edge in pairwise(map(str.strip, chain)))
+        given = _parsed(given, spellings)
     if not isinstance(given, nx.DiGraph):
         raise InputError(
             "graph= takes a networkx.DiGraph, or text such as 'age -> t -> y; age -> y'."

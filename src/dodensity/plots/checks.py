@@ -80,7 +80,15 @@ def _draw_balance(ax: Axes, table: pd.DataFrame) -> None:
         "handletextpad": 0,
     }
     ax.locator_params(axis="x", nbins=5)
-    finish(ax, "Balance", "Largest gap to the population (s.d.)", "", handles, names, **above)
+    finish(
+        ax,
+        "Balance" + ": no confounders" * gaps.empty,
+        "Largest gap to the population (s.d.)",
+        "",
+        handles,
+        names,
+        **above,
+    )
 
 
 def _draw_calibration(ax: Axes, tables: dict[Any, pd.DataFrame], title: str, what: str) -> None:

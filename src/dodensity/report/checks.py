@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from dodensity.errors import InputError
 from dodensity.report.choices import parse_statistics
 from dodensity.results import Comparison
 from dodensity.results.distances import DISTANCES
@@ -66,7 +67,10 @@ def _stacked(key: str, frames: dict[str, pd.DataFrame]) -> pd.DataFrame:
 def _statistics(question: Question) -> pd.DataFrame:
     frames = {}
     for name, ask in parse_statistics(question.requests.statistics).items():
-        first, second = ask(question.versus.treated), ask(question.versus.reference)
+        try:
+            first, second = ask(question.versus.treated), ask(question.versus.reference)
+        except InputError as error:
+            raise InputError(f"The statistic {name!r} cannot be given. {error}") from None
         figures = {"treatment": first, "reference": second, "difference": first - second}
         # A ratio says nothing if its denominator may be 0.
         if second.value and not np.prod(second.interval(question.level)) <= 0:

@@ -81,8 +81,8 @@ def _condition(study: Study, name: Hashable, text: str) -> Any:
         return pd.Interval(_quantity(low or "-inf"), _quantity(high or "inf"), "both")
     except (TypeError, ValueError):
         raise InputError(
-            f"--among cannot read {text!r} for {name!r}. Give numbers, or a range such as 30..50, "
-            "30.. or 2020-01-01..2020-12-31."
+            f"--among cannot read {text!r} for {name!r}. Give numbers, or a rising range such as "
+            "30..50, 30.. or 2020-01-01..2020-12-31."
         ) from None
 
 

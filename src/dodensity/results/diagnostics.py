@@ -24,7 +24,16 @@ from dodensity.treatments.overlap import Unsupported
 from dodensity.treatments.population import Population
 from dodensity.treatments.treatment import Intervention
 
-_OVERLAP = ["treatment", "rows", "effective_size", "mean_weight", "largest_share", "unsupported"]
+_OVERLAP = [
+    "treatment",
+    "rows",
+    "clusters",
+    "effective_size",
+    "mean_weight",
+    "largest_share",
+    "unsupported",
+    "largest_influence",
+]
 _CORRECTION = ["treatment", "mean_shift", "in_std", "largest_cdf_shift"]
 
 
@@ -35,9 +44,10 @@ class Diagnostics:
     Attributes
     ----------
     overlap
-        For each treatment: the `rows` that speak for it, their `effective_size`, their
-        `mean_weight` before normalising (1 if all is well), the `largest_share` that one row has of
-        the weight, and the `unsupported` share of the population. NaN where `do` refuses.
+        For each treatment: the `rows` and `clusters` that speak for it, their `effective_size`,
+        their `mean_weight` before normalising (1 if all is well), the `largest_share` that one row
+        has of the weight, the `unsupported` share of the population, and the `largest_influence`,
+        which is one row's share of the outcome's weighted squares. NaN where `do` refuses.
     balance
         For each treatment, and each column, square or product: the gap to the population `before`
         and `after` weighting, in standard deviations, and the latter's `z`. `error_z` says whether
@@ -75,7 +85,7 @@ class Diagnostics:
             try:
                 weighting = estimator.linear_weighting(at, population)
             except (InputError, Unsupported) as error:
-                overlap.append((spelt(at.label), *[np.nan] * 5))
+                overlap.append((spelt(at.label), *[np.nan] * (len(_OVERLAP) - 1)))
                 raised.append(str(error))
                 continue
             weights, members = weighting.weights, weighting.members
@@ -83,10 +93,12 @@ class Diagnostics:
                 (
                     spelt(at.label),
                     np.count_nonzero(weights),
+                    len(np.unique(estimator.rows.units[weights != 0])),
                     effective_size(weights),
                     np.nan if at.doses else weights.sum() / members[estimator.scored].sum(),
                     np.abs(weights).max() / weights.sum(),
                     weighting.unsupported.sum() / members.sum(),
+                    _largest_influence(estimator.rows.outcome, weights),
                 )
             )
             raised += weighting.notes
@@ -128,6 +140,12 @@ class Diagnostics:
     def _findings(self) -> list[Finding]:
         tables = (self.overlap, self.balance, self.propensity, self.outcome_model, self.correction)
         return findings_of(*tables)
+
+
+def _largest_influence(y: Array, weights: Array) -> float:
+    y, weights = y[weights != 0], weights[weights != 0]
+    squares = (weights * (y - np.median(y))) ** 2
+    return float(squares.max() / squares.sum()) if squares.any() else 0.0
 
 
 def _correction(

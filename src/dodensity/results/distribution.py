@@ -134,7 +134,7 @@ class Distribution:
         if np.ndim(p) or not 0 < p <= 1 or tail not in ("lower", "upper"):
             raise InputError("Pass one share above 0 and up to 1, and tail='lower' or 'upper'.")
         sign = -1 if tail == "lower" else 1
-        return self._linear(*statistics.shortfall(self._grid, self._cdf, p, sign), self.support)
+        return self._linear(*statistics.shortfall(self._grid, self._cdf, p, sign), self.support, p)
 
     def interquantile_range(self, low: float = 0.25, high: float = 0.75) -> Estimate:
         """The distance between two quantiles."""
@@ -144,6 +144,12 @@ class Distribution:
 
     def gini(self) -> Estimate:
         """The Gini coefficient. It can exceed 1 if some outcomes are negative."""
+        mean = self.mean()
+        if mean.value <= np.nan_to_num(mean.std_error):
+            raise InputError(
+                f"The Gini coefficient needs a clearly positive mean, but under "
+                f"{self.context.intervention} it is {mean.value:.3g}."
+            )
         limits = (0, 1 if self.support[0] >= 0 else np.inf)
         return self._linear(*statistics.gini(self._grid, self._cdf), limits)
 
@@ -217,11 +223,21 @@ class Distribution:
         return value, None if errors is None else value - errors[:, 0]
 
     def _linear(
-        self, value: float, slopes: Array, limits: tuple[float, float] = (-np.inf, np.inf)
+        self,
+        value: float,
+        slopes: Array,
+        limits: tuple[float, float] = (-np.inf, np.inf),
+        share: float = 1,
     ) -> Estimate:
-        """A statistic whose error follows from its slope in each cell's mass."""
+        """A statistic whose error follows from its slope in each cell's mass.
+
+        Such errors are skewed, and too small just when they matter. So they are widened by a
+        factor that fades with the number of rows in the `share` that the statistic rests on.
+        """
         mean, draws = self._expectation(slopes)
-        draws = None if draws is None else draws + value - mean
+        if draws is not None:
+            widening = 1 + max(self.effective_size * share, 1) ** -0.5
+            draws = np.clip(value + (draws - mean) * widening, *limits)
         return self._result(np.asarray(value), draws, {}, "normal", limits)
 
     def _probability(
@@ -271,7 +287,12 @@ def _applied(function: Elementwise, points: Array, what: str) -> Array:
     if not callable(function):
         raise InputError(f"Expected a function, such as np.square, but got {function!r}.")
     with np.errstate(all="ignore"):
-        values = np.broadcast_to(np.asarray(function(points), float), points.shape)
+        try:
+            values = np.broadcast_to(np.asarray(function(points), float), points.shape)
+        except (TypeError, ValueError) as error:
+            raise InputError(
+                f"The function must work on arrays, as np.log and np.maximum do: {error}"
+            ) from error
     for point in points[~np.isfinite(values)]:
         raise InputError(f"The function must be finite, but is not where {what} is {point:.4g}.")
     return values

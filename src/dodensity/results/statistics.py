@@ -3,7 +3,6 @@
 import numpy as np
 
 from dodensity.arrays import Array
-from dodensity.errors import InputError
 from dodensity.estimation.grid import Grid
 
 
@@ -24,8 +23,6 @@ def gini(grid: Grid, cdf: Array) -> tuple[float, Array]:
     """Half the mean absolute difference, over the mean."""
     masses = np.diff(cdf, prepend=0)
     mean = masses @ grid.centres
-    if mean <= 0:
-        raise InputError(f"The Gini coefficient needs a positive mean, and here it is {mean:.3g}.")
     differences = np.abs(grid.centres[:, None] - grid.centres) @ masses
     differences += masses * (grid.lasts - grid.firsts) / 3  # within a cell
     value = masses @ differences / (2 * mean)

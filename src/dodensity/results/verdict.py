@@ -15,7 +15,7 @@ from dodensity.treatments.overlap import NOTED_SHARE
 
 _FALSE_ALARMS = 0.01  # for each check
 _IMBALANCE, _PROPENSITY_GAP, _QUANTILE_GAP, _CDF_SHIFT = 0.1, 0.1, 0.05, 0.15
-_FEW_ROWS = 30
+_FEW_ROWS, _FEW_CLUSTERS, _INFLUENCE = 30, 10, 0.5
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,12 @@ def findings_of(
     if len(outcome_model):
         findings.append(_calibration("Outcome model", outcome_model, _QUANTILE_GAP, "quantiles"))
     if len(correction):
-        findings.append(_correction(correction))
+        findings.append(_correction(correction, overlap.effective_size.min()))
+    if (influence := overlap.largest_influence.max()) > _INFLUENCE:
+        text = (
+            f"one row makes up {influence:.0%} of the noise in a mean. Check it, or use quantiles."
+        )
+        findings.append(Finding("Outliers", False, text))
     return findings
 
 
@@ -70,6 +75,8 @@ def _overlap(table: pd.DataFrame) -> Finding:
         return Finding("Overlap", False, f"weak: {text} model alone, and {size}.")
     if thinnest.effective_size < _FEW_ROWS:
         return Finding("Overlap", False, f"thin: {size} only.")
+    if (fewest := table.clusters.min()) < _FEW_CLUSTERS:
+        return Finding("Overlap", False, f"thin: one treatment rests on {fewest:.0f} clusters.")
     return Finding("Overlap", True, f"good. At the thinnest, {size}.")
 
 
@@ -100,8 +107,9 @@ def _calibration(topic: str, table: pd.DataFrame, tolerance: float, things: str)
     return Finding(topic, False, text)
 
 
-def _correction(table: pd.DataFrame) -> Finding:
+def _correction(table: pd.DataFrame, n_effective: float) -> Finding:
     shift, moved = table.largest_cdf_shift.max(), table.in_std.abs().max()
     text = f"it moves a mean by up to {moved:.2f} standard deviations, and a CDF by {shift:.2f}."
     advice = " The model alone would be far off, so the answer leans on the weights."
-    return Finding("Correction", shift <= _CDF_SHIFT, text + advice * int(shift > _CDF_SHIFT))
+    is_large = bool(shift > max(_CDF_SHIFT, 1.8 / np.sqrt(n_effective)))  # as in Kolmogorov's test
+    return Finding("Correction", not is_large, text + advice * is_large)

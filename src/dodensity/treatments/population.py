@@ -53,10 +53,10 @@ class Population:
                     eligible &= _matches(rows, name, wanted)
         else:
             raise InputError(
-                f"among={among!r} is not understood. Pass 'overlap', or a dict from confounders or "
+                "among= is not understood. Pass 'overlap', or a dict from confounders or "
                 "the treatment to a value, a list or a pandas.Interval."
             )
-        population = cls(eligible, included, str(among))
+        population = cls(eligible, included, _described(among))
         if population.members(arms).sum() < MIN_ROWS:
             raise InputError(
                 f"among={among!r} leaves {population.members(arms).sum()} rows, and at least "
@@ -82,8 +82,25 @@ def in_overlap(rows: Rows, arms: Arms, propensities: Array) -> Array:
     return (propensities >= _OVERLAP_FRACTION * shares).all(1)
 
 
+def _described(among: Any) -> str:
+    if isinstance(among, str):
+        return among
+    return " and ".join(
+        f"{name} in {wanted}"
+        if isinstance(wanted, pd.Interval)
+        else f"{name} = {' or '.join(map(str, _values(wanted)))}"
+        for name, wanted in among.items()
+    )
+
+
 def _values(wanted: Any) -> list[Any]:
     return list(wanted) if pd.api.types.is_list_like(wanted) else [wanted]
+
+
+def _is_quantity(value: Any) -> bool:
+    if isinstance(value, str):
+        return bool(pd.notna(pd.to_numeric(value, errors="coerce")))
+    return pd.api.types.is_scalar(value)
 
 
 def _matches(rows: Rows, name: Hashable, wanted: Any) -> Array:
@@ -96,7 +113,13 @@ def _matches(rows: Rows, name: Hashable, wanted: Any) -> Array:
     position = names.index(name)
     column = rows.confounders[:, position]
     levels = rows.encoder.levels.get(position)
-    if levels is not None or not isinstance(wanted, pd.Interval):
+    is_range = isinstance(wanted, pd.Interval)
+    if (levels is not None and is_range) or (
+        levels is None and not is_range and not all(map(_is_quantity, _values(wanted)))
+    ):
+        kinds = "one of its labels" if is_range else "a number, a pandas.Timestamp or Interval"
+        raise InputError(f"among= cannot use {wanted!r} for {name!r}. Give {kinds}, or a list.")
+    if not is_range:
         values = _values(wanted)
         codes = rows.encoder.encode_values(position, values)
         for value, found in zip(values, pd.Series(codes).isin(column), strict=True):
