@@ -44,6 +44,6 @@ def run(name, seed):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=50)
+    parser.add_argument("--runs", type=int, default=40)
     runs = run_all(run, product(SCENARIOS, range(parser.parse_args().runs)))
     show("Coverage of 95% intervals", runs.groupby("treatment", sort=False).mean())

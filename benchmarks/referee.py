@@ -13,7 +13,7 @@ from benchmarks.dose_scenarios import scenario_named
 from dodensity.results.distances import DISTANCES
 
 N_ROWS, CLUSTER_ROWS, FLOOR = 500, 5, 4.0
-SPREAD = np.sqrt(2.25)
+SPREAD = 1.5
 SETTINGS = ("plain", "point mass", "clusters", "point mass, clusters")
 SUMMARIES = {
     "tail probability": (lambda law: law.sf(7), lambda y: np.mean(y > 7)),

@@ -112,3 +112,9 @@ def test_decomposition_equals_reweighting_by_cells():
     assert (parts.composition + parts.structure - parts.total).std_error < 1e-9
     with pytest.raises(dd.InputError, match="dose"):
         fit(dosed(400)).decompose(1, 0)
+
+
+def test_a_shortfall_that_a_point_mass_just_fills_is_still_uncertain():
+    law = fit(confounded().assign(y=lambda d: np.maximum(d.y, 0))).do(0)
+    shortfall = law.expected_shortfall(law.pmf(0).value - 0.005)
+    assert shortfall.value == pytest.approx(0, abs=1e-12) and shortfall.interval()[1] > 0.005

@@ -1,6 +1,6 @@
 """Two interventions side by side."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from numbers import Real
 from typing import TYPE_CHECKING
 
@@ -35,7 +35,7 @@ class Source:
     n_jobs: int | None
 
 
-@dataclass(frozen=True, repr=False, eq=False)
+@dataclass(frozen=True, repr=False)
 class Comparison:
     """Two distributions with their joint uncertainty. `Study.compare` returns it.
 
@@ -47,7 +47,7 @@ class Comparison:
 
     treated: Distribution
     reference: Distribution
-    _source: Source | None = None
+    _source: Source | None = field(default=None, compare=False)
 
     def summary(self, level: float = 0.95) -> pd.DataFrame:
         """The mean, the spread, five quantiles and the point masses, with pointwise intervals.

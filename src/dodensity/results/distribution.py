@@ -134,7 +134,8 @@ class Distribution:
         if np.ndim(p) or not 0 < p <= 1 or tail not in ("lower", "upper"):
             raise InputError("Pass one share above 0 and up to 1, and tail='lower' or 'upper'.")
         sign = -1 if tail == "lower" else 1
-        return self._linear(*statistics.shortfall(self._grid, self._cdf, p, sign), self.support, p)
+        value, slopes = statistics.shortfall(self._grid, self._cdf, p, sign, self.effective_size)
+        return self._linear(value, slopes, self.support, p)
 
     def interquantile_range(self, low: float = 0.25, high: float = 0.75) -> Estimate:
         """The distance between two quantiles."""
