@@ -65,7 +65,8 @@ BAD_OPTIONS = {
     "method='dr' is unknown": {"method": "dr"},
     "folds=1 is not valid": {"folds": 1},
     "seed=None": {"seed": None},
-    "not a density model": {"model": dd.models.MCD},
+    "not a density model": {"model": 3},
+    "takes an instance": {"model": dd.models.MCD},
 }
 
 

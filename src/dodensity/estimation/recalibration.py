@@ -149,6 +149,9 @@ def _explains(column: Array, target: Array, features: Array, sample: Sample) -> 
     """Whether the column is clearly needed in a regression of the target on the features."""
     weighted, pair = features.T * sample.weights, np.c_[column, target]
     left = pair - features @ np.linalg.lstsq(weighted @ features, weighted @ pair)[0]
+    # A smooth model leaves only the differences between folds, which go against held-out errors.
+    if left[:, 0].var() < 0.015 * column.var():
+        return False
     by_unit = np.bincount(sample.units, sample.weights * left.prod(1))
     return bool(by_unit.sum() ** 2 > 16 * (by_unit @ by_unit) + 1e-18)
 

@@ -113,7 +113,8 @@ def _matches(rows: Rows, name: Hashable, wanted: Any) -> Array:
     position = names.index(name)
     column = rows.confounders[:, position]
     levels = rows.encoder.levels.get(position)
-    is_range = isinstance(wanted, pd.Interval)
+    # An interval may also be a label, as pandas.cut makes them.
+    is_range = isinstance(wanted, pd.Interval) and (levels is None or wanted not in list(levels))
     if (levels is not None and is_range) or (
         levels is None and not is_range and not all(map(_is_quantity, _values(wanted)))
     ):
