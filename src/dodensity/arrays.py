@@ -29,3 +29,9 @@ def thinned(index: Array, most: int) -> Array:
 def effective_size(weights: Array) -> float:
     """Kish's count of the equally weighted rows that would be as informative."""
     return float(weights.sum() ** 2 / (weights @ weights))
+
+
+def between(values: Array, low: float, high: float, closed: str) -> Array:
+    """`closed` says which ends count, as in a `pandas.Interval`."""
+    above = values >= low if closed in ("left", "both") else values > low
+    return above & (values <= high if closed in ("right", "both") else values < high)

@@ -12,7 +12,7 @@ from dodensity.report.choices import parse_statistics
 from dodensity.results import Comparison
 from dodensity.results.distances import DISTANCES
 from dodensity.results.hypotheses import NULLS
-from dodensity.results.summary import QUANTILES
+from dodensity.results.summary import QUANTILES, stacked
 from dodensity.study import Among, Study
 
 DIAGNOSTIC_TABLES = ("overlap", "balance", "propensity", "outcome_model", "correction")
@@ -60,10 +60,6 @@ class Requests:
         return self.tables() + list(DIAGNOSTIC_TABLES) * self.diagnostics
 
 
-def _stacked(key: str, frames: dict[str, pd.DataFrame]) -> pd.DataFrame:
-    return pd.concat(frames, names=[key]).reset_index(0).reset_index(drop=True)
-
-
 def _statistics(question: Question) -> pd.DataFrame:
     frames = {}
     for name, ask in parse_statistics(question.requests.statistics).items():
@@ -75,15 +71,15 @@ def _statistics(question: Question) -> pd.DataFrame:
         # A ratio says nothing if its denominator may be 0.
         if second.value and not np.prod(second.interval(question.level)) <= 0:
             figures["ratio"] = first / second
-        frames[name] = _stacked(
+        frames[name] = stacked(
             "of", {k: e.to_frame(question.level).iloc[:, -4:] for k, e in figures.items()}
         )
-    return _stacked("statistic", frames)
+    return stacked("statistic", frames)
 
 
 def _distances(question: Question) -> pd.DataFrame:
     distance = question.versus.distance
-    return _stacked(
+    return stacked(
         "distance", {name: distance(name).to_frame(question.level) for name in DISTANCES}
     )
 
@@ -111,7 +107,7 @@ def _sensitivity(question: Question) -> pd.DataFrame:
             "interval_breaks_at": breaks.interval,
         }
         frames["mean" if p is None else f"q{p}"] = frame.assign(**figures)
-    return _stacked("statistic", frames)
+    return stacked("statistic", frames)
 
 
 def _strengths(question: Question) -> pd.DataFrame:
@@ -122,7 +118,7 @@ def _decomposition(question: Question) -> pd.DataFrame:
     gap = question.decomposition()
     parts = {"mean": gap.mean()} | {f"q{p}": gap.quantile(p) for p in _DECILES}
     frames = {name: part.to_frame(question.level) for name, part in parts.items()}
-    return _stacked("statistic", frames).drop(columns="p")
+    return stacked("statistic", frames).drop(columns="p")
 
 
 TABLES: dict[str, tuple[str, Callable[[Question], pd.DataFrame]]] = {

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from dodensity.results.distribution import Distribution
 from dodensity.results.estimate import Estimate
+from dodensity.results.summary import stacked
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -27,7 +28,7 @@ class Parts:
     def to_frame(self, level: float = 0.95) -> pd.DataFrame:
         """Their frames, under a first column `part`."""
         frames = {part: getattr(self, part).to_frame(level) for part in PARTS}
-        return pd.concat(frames, names=["part"]).reset_index(0).reset_index(drop=True)
+        return stacked("part", frames)
 
     def __repr__(self) -> str:
         return f"Decomposition, with 95% intervals:\n{self.to_frame().to_string(index=False)}"

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dodensity.arrays import Array
+from dodensity.arrays import Array, between
 from dodensity.data.frames import find_column
 from dodensity.data.support import Support
 from dodensity.errors import InputError, listing
@@ -80,5 +80,4 @@ def _check_wanted(name: Hashable, wanted: Any, support: Support) -> None:
 def _within(y: Array, wanted: Any) -> Array:
     if not isinstance(wanted, pd.Interval):
         return np.isin(y, list(wanted) if isinstance(wanted, set) else wanted)
-    above = y >= wanted.left if wanted.closed_left else y > wanted.left
-    return above & (y <= wanted.right if wanted.closed_right else y < wanted.right)
+    return between(y, wanted.left, wanted.right, wanted.closed)

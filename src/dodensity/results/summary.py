@@ -48,9 +48,14 @@ def summarise(
     return Summary(pd.concat(blocks).sort_index(kind="stable").reset_index(drop=True))
 
 
+def stacked(key: str, tables: Mapping[Any, pd.DataFrame]) -> pd.DataFrame:
+    """One below the other, with their names in a first column `key`."""
+    return pd.concat(tables, names=[key]).reset_index(0).reset_index(drop=True)
+
+
 def by_outcome(tables: Mapping[Hashable, pd.DataFrame]) -> pd.DataFrame:
     """One below the other, under a first column `outcome`."""
-    return Summary(pd.concat(tables, names=["outcome"]).reset_index(0).reset_index(drop=True))
+    return Summary(stacked("outcome", tables))
 
 
 def labelled(

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from dodensity.arrays import Array
+from dodensity.arrays import Array, between
 from dodensity.data.frames import suggestion
 from dodensity.data.rows import MIN_ROWS, Rows
 from dodensity.errors import InputError
@@ -133,5 +133,4 @@ def _matches(rows: Rows, name: Hashable, wanted: Any) -> Array:
                 raise InputError(f"Column {name!r} has no value {value!r}. {hint}")
         return pd.Series(column).isin(codes).to_numpy()
     low, high = rows.encoder.encode_values(position, [wanted.left, wanted.right])
-    above = column >= low if wanted.closed_left else column > low
-    return above & (column <= high if wanted.closed_right else column < high)
+    return between(column, low, high, wanted.closed)
