@@ -16,7 +16,7 @@ from sklearn.dummy import DummyClassifier
 import dodensity as dd
 from dodensity.cli import main
 from dodensity.data.graph import check_backdoor
-from dodensity.data.rows import Roles
+from dodensity.data.roles import Roles
 from tests.conftest import FixedNormal, assert_near, confounded, dosed, effect, fit
 
 pytestmark = pytest.mark.filterwarnings("ignore::dodensity.OverlapWarning")

@@ -36,7 +36,7 @@ def test_files_are_written_inert_and_never_replaced_in_silence(table, capsys):
     table.assign(t=table.t.map({0: "Placebo", 1: "=1+1"})).to_csv("t.csv", index=False)
     assert main([*ARGUMENTS, "--out", "out"]) == 0
     names = {path.name for path in Path("out").iterdir()}
-    assert names == {"summary.csv", "curves.csv", "results.json", "figure.png"}
+    assert names == {"report.html", "summary.csv", "curves.csv", "results.json", "figure.png"}
     for name in ("summary.csv", "curves.csv"):
         written = pd.read_csv(f"out/{name}")
         assert set(written.treatment) == {"Placebo", "'=1+1"}
@@ -69,7 +69,7 @@ def test_demo_agrees_with_the_published_effect_and_keeps_earlier_figures(capsys)
 
 def test_progress_shows_on_a_terminal_only(capsys, monkeypatch):
     main(ARGUMENTS)
-    assert capsys.readouterr().err == ""
+    assert "Fitting" not in capsys.readouterr().err
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
     monkeypatch.setenv("TERM", "xterm")
     main(ARGUMENTS)

@@ -1,6 +1,4 @@
-"""Tables and files in, and clear refusals."""
-
-import gzip
+"""Tables in, and clear refusals."""
 
 import numpy as np
 import pandas as pd
@@ -11,7 +9,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import dodensity as dd
-from dodensity.data.files import read_columns
 from tests.conftest import confounded, figures, fit
 
 
@@ -45,7 +42,9 @@ BAD_TABLES = {
     "'a' holds infinity.*Replace": lambda d: d.assign(a=d.a.mask(d.y > 3, np.inf)),
     "'y' is constant.*Choose": lambda d: d.assign(y=2),
     "'t' has only one arm.*Add rows": lambda d: d.assign(t="x"),
-    "'t' holds both 'X ' and 'x'": lambda d: d.assign(t=np.where(d.index > 9, "X ", "x")),
+    "'t' holds both 'X ' and 'x'.*--spellings": lambda d: d.assign(
+        t=np.where(d.index > 9, "X ", "x")
+    ),
     "'t' has 60 arms": lambda d: d.assign(t=(d.index % 60).astype(str)),
     "'b' has 600.*identifier.*Remove": lambda d: d.assign(b=np.arange(600)[::-1]),
     "'a' has 600.*identifier": lambda d: d.assign(a=[f"p{k}" for k in d.index]),
@@ -80,48 +79,6 @@ def test_bad_tables(table, message):
 def test_bad_options(table, message):
     with pytest.raises(dd.InputError, match=message):
         fit(table, **BAD_OPTIONS[message])
-
-
-CLEAN = "arm,y,day\nNone,1.5,2020-03-14\ncafé,-2000.25,2021-01-02\ncafé,,2021-01-03\n"
-SAVED_AS = {
-    "semicolons": CLEAN.replace(",", ";").replace(".", ",").encode(),
-    "tabs, UTF-16": CLEAN.replace(",", "\t").encode("utf-16"),
-    "byte-order mark": CLEAN.replace("\n", "\r\n").encode("utf-8-sig"),
-    "Windows-1252": CLEAN.encode("cp1252"),
-    "title": ("My study,,\n\n" + CLEAN + ",,\n\n").encode(),
-    "padding and case": CLEAN.replace(",", " , ").replace("arm", "ARM").encode(),
-    "NA": CLEAN.replace(",,", ",NA,").encode(),
-    "thousands": CLEAN.replace("-2000.25", '"-2,000.25"').encode(),
-    "dates": CLEAN.replace("2020-03-14", "14/3/2020")
-    .replace("2021-01-02", "2/1/2021")
-    .replace("2021-01-03", "3/1/2021")
-    .encode(),
-}
-
-
-@pytest.mark.parametrize("variant", SAVED_AS)
-def test_files_as_people_save_them(tmp_path, variant):
-    (tmp_path / "t.csv.gz").write_bytes(gzip.compress(SAVED_AS[variant]))
-    frame = read_columns(tmp_path / "t.csv.gz", ["arm", "y", "day"])
-    assert frame.arm.tolist() == ["None", "café", "café"]
-    np.testing.assert_array_equal(frame.y, [1.5, -2000.25, np.nan])
-    assert [f"{day:%Y-%m-%d}" for day in frame.day] == ["2020-03-14", "2021-01-02", "2021-01-03"]
-
-
-@pytest.mark.parametrize(
-    ("content", "message"),
-    [
-        (b"", "is empty"),
-        (b"x;y\n1;1,234\n", "decimals or thousands"),
-        (b"x,y\n1,03/04/2020\n", "day or the month"),
-        (b"x,y\n1,2\n3\n", "Expected 2 columns"),
-        (b"PK\x03\x04\x00\x00\x81\x90\x00", "not a text file"),
-    ],
-)
-def test_files_that_cannot_be_read_for_certain(tmp_path, content, message):
-    (tmp_path / "t.csv").write_bytes(content)
-    with pytest.raises(dd.InputError, match=message):
-        read_columns(tmp_path / "t.csv", ["x", "y"])
 
 
 def _columns(n, rng):

@@ -1,5 +1,6 @@
 """The command line. Numerical libraries are imported late, so that --help is quick."""
 
+import csv
 import io
 import sys
 import warnings
@@ -17,8 +18,9 @@ app = App(
     help="Estimate the whole distribution of an outcome under each treatment.",
     version=dd.__version__,
     default_parameter=Parameter(negative=()),
-    result_action="return_value",
 )
+_READING = Parameter(group="Reading the file")
+_VERBATIM = Parameter(allow_leading_hyphen=True, json_list=False)
 
 
 @app.command
@@ -29,7 +31,8 @@ def estimate(
     outcome: str,
     treatment: str,
     confounders: str,
-    at: Annotated[tuple[str, ...], Parameter(allow_leading_hyphen=True, json_list=False)] = (),
+    exclude: str = "",
+    at: Annotated[tuple[str, ...], _VERBATIM] = (),
     reference: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None,
     among: Annotated[tuple[str, ...], Parameter(json_list=False)] = (),
     graph: str | None = None,
@@ -54,19 +57,30 @@ def estimate(
     out: Path | None = None,
     effects: bool = False,
     force: bool = False,
+    sheet: Annotated[str | None, _READING] = None,
+    decimal: Annotated[Literal[".", ","] | None, _READING] = None,
+    date_order: Annotated[Literal["dmy", "mdy"] | None, _READING] = None,
+    missing: Annotated[tuple[str, ...], _READING, _VERBATIM] = (),
+    categories: Annotated[str, _READING] = "",
+    order: Annotated[tuple[str, ...], _READING, _VERBATIM] = (),
+    spellings: Annotated[Literal["merge", "keep"] | None, _READING] = None,
+    words: Annotated[Sequence[str], Parameter(parse=False)] = (),
 ) -> None:
     """Compare the outcome's distribution under several treatments with that under a reference.
 
     Parameters
     ----------
     data
-        A CSV or Parquet file.
+        A CSV, TSV, Parquet, Excel, Stata, SPSS or SAS file.
     outcome
         The outcome's column, or several separated by commas.
     treatment
         The treatment's column, or several separated by commas.
     confounders
-        Column names separated by commas, or "" for a randomised trial.
+        Column names, or patterns in quotes such as "x*", separated by commas; all for every other
+        column; or "" for a randomised trial.
+    exclude
+        Names or patterns to take out of the confounders.
     at
         The doses or arms to report, as in 400,800,1200. With several treatments, one value for
         each; repeat --at for more. By default every arm, at low, middle and high doses.
@@ -118,31 +132,53 @@ def estimate(
     json
         Print JSON instead of the summary.
     out
-        A folder for summary.csv, curves.csv, results.json, figure.png and, for a dose, doses.csv.
+        A folder for report.html, summary.csv, curves.csv, results.json, figure.png and, for a
+        dose, doses.csv. A name that ends in .html gets the report alone.
     effects
         Also write effects.csv there, with each row's expected effect.
     force
-        Replace earlier results in that folder.
+        Replace earlier results there.
+    sheet
+        The workbook's sheet, if several hold the columns.
+    decimal
+        The decimal mark, if numbers such as 1,234 leave it open.
+    date_order
+        Whether the day or the month comes first, if dates such as 03/04/2020 leave it open.
+    missing
+        Values that mean missing: -9,-8 for every column, or age=999 for one. Repeat it for more.
+    categories
+        Columns whose numbers are only labels, separated by commas.
+    order
+        An outcome's words from low to high, as in poor,fair,good or health=poor,fair,good.
+    spellings
+        What to do with labels that differ only in letter case or spaces.
     """
     from dodensity.report.analysis import Analysis
     from dodensity.report.checks import Requests
-    from dodensity.report.choices import parse_among
-    from dodensity.report.files import check_destination, results_json, write_files
-    from dodensity.report.text import summary_text
+    from dodensity.report.choices import parse_among, parse_by_column, parse_choices, reproduction
+    from dodensity.report.destination import check_free
+    from dodensity.report.files import owned, results_json, write_files, write_report
+    from dodensity.report.text import reading_text, summary_text
 
     requests = Requests(
         statistics, tests, harmed, lower_is_better, sensitivity, decompose, diagnostics
     )
     requests.names()  # so that a mistyped statistic is refused before the fit
+    is_page = out is not None and out.suffix.lower() in (".html", ".htm")
     if out is not None:
-        check_destination(out, force, effects, requests)
-    if effects and (out is None or method == "ipw"):
-        raise dd.InputError("--effects needs --out, and a --method other than ipw.")
+        folder, names = (
+            (out.parent, [out.name]) if is_page else (out, owned(out, effects, requests))
+        )
+        check_free(folder, names, force)
+    if effects and (out is None or is_page or method == "ipw"):
+        raise dd.InputError("--effects needs a folder for --out, and a --method other than ipw.")
+    outcomes, treatments, chosen = _columns(data, sheet, [outcome, treatment, confounders])
     study = dd.fit(
         data,
-        outcome=_outcomes(data, outcome),
-        treatment=_names(treatment),
-        confounders=_names(confounders),
+        outcome=outcomes,
+        treatment=treatments,
+        confounders=chosen,
+        exclude=_names(exclude),
         graph=graph,
         model=model,
         method=method,
@@ -154,16 +190,32 @@ def estimate(
         seed=seed,
         n_jobs=n_jobs,
         progress=sys.stderr.isatty(),
+        sheet=sheet,
+        decimal=decimal,
+        date_order=date_order,
+        missing=parse_by_column(missing),
+        categories=_names(categories),
+        order=parse_by_column(order),
+        spellings=spellings,
     )
-    population = parse_among(study, among)
+    print(reading_text(study), file=sys.stderr)
+    population, treatments = parse_among(study, among), parse_choices(study, at)
+    baseline, *others = [None] if reference is None else parse_choices(study, [reference])
+    if others:
+        raise dd.InputError("--reference takes one treatment. Give the others with --at.")
     try:
-        analysis = Analysis.of(study, at, reference, population, level, requests)
+        analysis = Analysis.of(study, treatments, baseline, population, level, requests)
     except dd.InputError:
+        sys.stderr.writelines(f"Note: {note}\n" for note in study.notes)
         if diagnostics:  # they matter most when the question is refused
             print(study[study.outcomes[0]].diagnostics(among=population), file=sys.stderr)
         raise
     if out is not None:  # first, so that a closed pipe cannot lose the files
-        write_files(analysis, out, effects)
+        command = reproduction(words, data)
+        if is_page:
+            write_report(analysis, out, command, force)
+        else:
+            write_files(analysis, out, command, effects, force)
         print(f"Saved the results in {out}", file=sys.stderr)
     print(results_json(analysis) if json else summary_text(analysis))
     if json:
@@ -175,7 +227,6 @@ def demo() -> None:
     """Estimate how quitting smoking changes weight gain, and save a figure in this folder."""
     from dodensity.data.examples import NHEFS_CREDIT
     from dodensity.report.analysis import Analysis
-    from dodensity.report.checks import Requests
     from dodensity.report.files import save_figure
     from dodensity.report.text import summary_text
 
@@ -189,7 +240,7 @@ def demo() -> None:
         confounders=table.columns.drop([outcome, treatment]),
         progress=sys.stderr.isatty(),
     )
-    analysis = Analysis.of(study, (), "continue", None, 0.95, Requests())
+    analysis = Analysis.of(study, reference="continue")
     names = (f"dodensity-demo{f'-{k}' * (k > 1)}.png" for k in count(1))
     path = next(Path(name) for name in names if not Path(name).exists())
     print(summary_text(analysis), NHEFS_CREDIT, sep="\n\n")
@@ -197,21 +248,28 @@ def demo() -> None:
     print(f"\nSaved the figure as {path}")
 
 
-def _outcomes(data: Path, typed: str) -> list[str]:
-    """A comma may also be part of one column's name."""
-    from dodensity.data.frames import folded
-    from dodensity.data.rows import column_names
+def _columns(data: Path, sheet: str | None, typed: list[str]) -> list[list[str]]:
+    """The names in each list. A comma may also be part of one column's name."""
+    from dodensity.data.reading import Reading
+    from dodensity.data.tables import Table
 
-    is_one = "," in typed and folded(typed) in map(folded, column_names(data, [typed]))
-    return [typed] if is_one else _names(typed)
+    lists = list(map(_names, typed))
+    if not any(names[1:] for names in lists[:2]):
+        return lists
+    known = [*typed, *(name for names in lists for name in names)]
+    header = Table.open(data, known, Reading(sheet)).header
+    return [[text] if text in header else names for text, names in zip(typed, lists, strict=True)]
 
 
 def _names(typed: str) -> list[str]:
-    return [name.strip() for name in typed.split(",") if name.strip()]
+    """As in a CSV file, quotes keep a comma within a name."""
+    cells = next(csv.reader([typed.replace("\n", " ")], skipinitialspace=True), [])
+    return [name.strip() for name in cells if name.strip()]
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Returns the exit status: 2 for bad input."""
+    words = list(sys.argv[1:] if arguments is None else arguments)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
@@ -219,10 +277,15 @@ def main(arguments: Sequence[str] | None = None) -> int:
             # These are printed as notes instead.
             warnings.simplefilter("ignore", dd.DataWarning)
             warnings.simplefilter("ignore", dd.OverlapWarning)
-            app(arguments, exit_on_error=False, print_error=False)
-    except (dd.InputError, CycloptsError, PermissionError) as error:
-        print(f"Error: {error}", file=sys.stderr)
-        return 2
+            warnings.filterwarnings("ignore", "Glyph")  # a letter that the figure's font lacks
+            command, bound, unparsed = app.parse_args(words, exit_on_error=False, print_error=False)
+            command(*bound.args, **bound.kwargs, **dict.fromkeys(unparsed, words))
     except BrokenPipeError:  # as when piped into head
         return 1
+    except (dd.InputError, CycloptsError, OSError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        print("Stopped.", file=sys.stderr)
+        return 130
     return 0

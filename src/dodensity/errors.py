@@ -22,5 +22,9 @@ class DataWarning(UserWarning):
 
 def listing(items: Iterable[object], most: int = 12) -> str:
     """The first few items, quoted, for a message."""
-    shown = [repr(item) for item in islice(items, most + 1)]
+    shown = [_clipped(repr(item)) for item in islice(items, most + 1)]
     return ", ".join(shown[:most]) + (", ..." if len(shown) > most else "")
+
+
+def _clipped(text: str) -> str:
+    return text if len(text) <= 80 else f"{text[:70]}...{text[-1]}"

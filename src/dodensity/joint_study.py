@@ -7,6 +7,7 @@ import numpy as np
 
 from dodensity.arrays import Array
 from dodensity.data.frames import find_column
+from dodensity.data.origin import Origin
 from dodensity.data.rows import Rows
 from dodensity.estimation.estimator import Estimator
 from dodensity.estimation.joint import JointLaw
@@ -29,15 +30,15 @@ class JointStudy(Study):
         nuisances: Nuisances,
         estimators: list[Estimator],
         choice: ModelChoice,
+        origin: Origin,
         n_jobs: int | None,
     ) -> None:
-        super().__init__(estimators[0], choice, n_jobs)
+        super().__init__(estimators[0], choice, origin, n_jobs)
         self._rows, self._nuisances = rows, nuisances
         self.outcomes = list(rows.roles.outcomes)
-        self.notes = (*rows.notes(), *nuisances.notes)
-        self._studies = [Study(estimator, choice, n_jobs) for estimator in estimators]
+        self._studies = [Study(estimator, choice, origin, n_jobs) for estimator in estimators]
         for study in self._studies:
-            study._identity, study.notes = self._identity, self.notes
+            study._identity = self._identity
 
     def __getitem__(self, outcome: Hashable) -> Study:
         return self._studies[find_column(outcome, self.outcomes)]

@@ -4,7 +4,8 @@ import uuid
 import warnings
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from functools import cached_property, partial
-from typing import Any, Literal
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,7 @@ from dodensity.arrays import Array, thinned
 from dodensity.data.checks import probabilities
 from dodensity.data.frames import find_column
 from dodensity.data.new_rows import read_new_rows
+from dodensity.data.origin import Origin
 from dodensity.errors import DataWarning, InputError, OverlapWarning, listing
 from dodensity.estimation.effects import EffectModel
 from dodensity.estimation.estimator import Estimator
@@ -28,11 +30,15 @@ from dodensity.results import (
 )
 from dodensity.results.comparison import Source
 from dodensity.results.context import Context
+from dodensity.results.display import Displayed, with_notes
 from dodensity.threads import parallel_map
 from dodensity.treatments.per_row import Assigned, assign
 from dodensity.treatments.population import Population
 from dodensity.treatments.treatment import Intervention
 from dodensity.treatments.typical import curve_interventions, typical_interventions
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 Among = Mapping[Hashable, Any] | Literal["overlap"] | None
 
@@ -47,7 +53,7 @@ def warn_of_overlap(laws: list[Distribution], known: Sequence[str], stacklevel: 
         warnings.warn(note, OverlapWarning, stacklevel=stacklevel)
 
 
-class Study:
+class Study(Displayed):
     """A fitted study, which `fit` returns. Asking it a question changes no other answer.
 
     Attributes
@@ -58,6 +64,8 @@ class Study:
         The treatment columns that are doses.
     arms
         The labels of the other treatment columns, sorted: tuples if there are several such columns.
+    source, columns
+        What was read, in words; and a table of each column's role, type, values and missing cells.
     n_rows
         The size of the population.
     row_positions
@@ -72,8 +80,11 @@ class Study:
         The warnings that fitting raised.
     """
 
-    def __init__(self, estimator: Estimator, choice: ModelChoice, n_jobs: int | None) -> None:
-        self._estimator, self._n_jobs = estimator, n_jobs
+    def __init__(
+        self, estimator: Estimator, choice: ModelChoice, origin: Origin, n_jobs: int | None
+    ) -> None:
+        self._estimator, self._origin, self._n_jobs = estimator, origin, n_jobs
+        self.source, self.columns = origin.description, origin.columns
         self._identity = uuid.uuid4().hex
         self._answers: dict[tuple[str, str, bytes], Distribution] = {}
         rows, treatment = estimator.rows, estimator.treatment
@@ -88,7 +99,7 @@ class Study:
             choice.scores,
             choice.description,
         )
-        self.notes = (*rows.notes(), *estimator.nuisances.notes)
+        self.notes = (*origin.notes, *estimator.nuisances.notes)
 
     def do(self, t: Any, among: Among = None) -> Any:
         """The `Distribution` of the outcome if everyone received `t`.
@@ -207,6 +218,42 @@ class Study:
         levels = self._rows.encoder.levels.get(find_column(confounder, self.confounders))
         return None if levels is None else list(levels)
 
+    def codes(self, outcome: Hashable) -> dict[Any, Any]:
+        """The number that stands for each word of an outcome; empty if it was numbers already."""
+        name = self.outcomes[find_column(outcome, self.outcomes)]
+        return dict(self._origin.recoding.words.get(name, {}))
+
+    def report(
+        self,
+        path: str | Path,
+        at: Iterable[Any] | None = None,
+        reference: Any = None,
+        among: Among = None,
+        level: float = 0.95,
+        force: bool = False,
+    ) -> Path:
+        """Writes one self-contained HTML file with the findings and their checks.
+
+        Parameters
+        ----------
+        path
+            The file, which is returned. An earlier one is replaced only with `force=True`.
+        at, reference
+            The treatments to compare; by default `typical_treatments()`, against the first.
+        among, level
+            As for `do`, and the confidence level of the tables.
+        """
+        from dodensity.report.files import save_report
+
+        return save_report(self, Path(path), at, reference, among, level, force)
+
+    def plot(self, ax: "Axes | None" = None) -> Any:
+        """Draws the distributions under the typical treatments, and returns the axes."""
+        from dodensity import plots
+
+        draw = plots.plot_contours if self.outcomes[1:] else plots.plot_distributions
+        return draw([self.do(t) for t in self.typical_treatments()], ax)
+
     def __getitem__(self, outcome: Hashable) -> "Study":
         """The study of one outcome."""
         find_column(outcome, self.outcomes)
@@ -228,7 +275,7 @@ class Study:
     def _confounders_of(self, rows: Any) -> Array:
         if self.model is None:
             raise InputError("method='ipw' fits no model of each row. Use 'aipw' or 'plugin'.")
-        confounders, notes = read_new_rows(rows, self._rows)
+        confounders, notes = read_new_rows(rows, self._rows, self._origin)
         for note in notes:
             warnings.warn(note, DataWarning, stacklevel=3)
         return confounders
@@ -310,11 +357,11 @@ class Study:
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {"_answers": {}}
 
-    def __repr__(self) -> str:
+    def _display(self) -> tuple[str, pd.DataFrame]:
         arms = f" (arms {listing(self.arms)})" if self.arms else ""
         heading = (
             f"Study of {', '.join(map(str, self.outcomes))} under "
             f"{', '.join(map(str, self.treatments))}{arms}: {self.n_rows:,} rows, "
             f"{len(self.confounders)} confounders, {self.settings}"
         )
-        return "\n".join([heading, *self.notes])
+        return with_notes(heading, self.notes), self.columns

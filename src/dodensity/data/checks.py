@@ -10,8 +10,10 @@ from numpy.typing import ArrayLike
 from dodensity.arrays import Array
 from dodensity.data.encoding import is_category
 from dodensity.data.frames import folded
+from dodensity.data.reading import flag
 from dodensity.errors import InputError, listing
 
+_MISSING_CODE = re.compile(r"\W+|missing|unknown|refused|error|nd")
 _ID_NAME = re.compile(r"(^|[\W_])(id|key|index|seqn?|rownames?|unnamed.*)$", re.IGNORECASE)
 
 
@@ -21,9 +23,12 @@ def checked_numbers(column: pd.Series, role: str) -> Array:
         cells = column.astype(object)
         numbers = pd.to_numeric(cells.map(_number_or_text), errors="coerce")
         for cell in cells[numbers.isna() & cells.notna()]:
+            remedy = _remedy(column, cell)
+            if role == "outcome" and numbers.isna().all() and cells.nunique() <= 20:
+                words = ",".join(map(str, cells.dropna().unique()))
+                remedy = f"List its values from low to high, as in --order {words!r} (order=[...])."
             raise InputError(
-                f"Column {column.name!r} holds {cell!r}, but the {role} must be a number. "
-                "Recode it as a number, or leave the cell empty if the value is missing."
+                f"Column {column.name!r} holds {cell!r}, but the {role} must be a number. {remedy}"
             )
         column = numbers.rename(column.name)
     values = column.to_numpy(float, na_value=np.nan)
@@ -61,26 +66,41 @@ def checked_weights(column: pd.Series) -> Array:
 def check_confounder(column: pd.Series) -> None:
     cells = column.dropna()
     if is_category(cells):
-        check_no_stray_text(cells)
+        check_no_stray_text(column)
         unique = cells.nunique() > max(20, len(cells) / 2)
     else:
         unique = cells.dtype.kind in "fiu" and _is_row_number(cells)
     if unique:
         raise InputError(
             f"Column {column.name!r} has {cells.nunique():,} different values in {len(cells):,} "
-            "rows, so it looks like an identifier. Remove it from the confounders. If it marks "
-            "groups of rows, name it as the cluster; if it is a measurement, store it as decimals."
+            "rows, so it looks like an identifier. Remove it from the confounders, or pass "
+            f"{flag('exclude', column.name)}. If it marks groups of rows, name it as the cluster; "
+            "if it is a measurement, store it as decimals."
         )
 
 
-def check_no_stray_text(cells: pd.Series) -> None:
-    levels = pd.Series(cells.unique()).astype(str)
-    stray = levels[pd.to_numeric(levels, errors="coerce").isna()]
-    if len(levels) > 20 and 0 < len(stray) <= len(levels) / 10 and cells.dtype != "category":
+def check_no_stray_text(column: pd.Series) -> None:
+    """Refuses a column of numbers that a few other cells would turn into a category."""
+    if column.dtype == "category":
+        return
+    counts = column.value_counts()
+    is_stray = pd.to_numeric(counts.index.astype(str), errors="coerce").isna()
+    strays, n_numbers = counts.index[is_stray], (~is_stray).sum()
+    is_rare = counts[is_stray].sum() < 0.05 * counts.sum() or len(strays) <= n_numbers / 10
+    is_code = all(_MISSING_CODE.fullmatch(folded(stray)) for stray in strays)
+    if 0 < len(strays) < n_numbers and (is_rare or is_code):
         raise InputError(
-            f"Column {cells.name!r} holds numbers, but also {listing(stray, 3)}. Recode that as a "
-            "number, or leave the cell empty if the value is missing."
+            f"Column {column.name!r} holds numbers, but also {listing(strays, 3)}. "
+            f"{_remedy(column, strays[0])} If the numbers are labels, pass "
+            f"{flag('categories', column.name)}."
         )
+
+
+def _remedy(column: pd.Series, stray: object) -> str:
+    is_first = column.isin([stray]).to_numpy().nonzero()[0].tolist() == [0]
+    return "If the first row gives units, delete it. " * is_first + (
+        f"Recode it as a number, or if it means missing, pass {flag('missing', stray)}."
+    )
 
 
 def _is_row_number(cells: pd.Series) -> bool:
@@ -90,17 +110,6 @@ def _is_row_number(cells: pd.Series) -> bool:
     named = _ID_NAME.search(re.sub(r"(?<=[a-z])(?=[A-Z])", "_", str(cells.name)))
     consecutive = np.ptp(values) < 1.2 * len(values)
     return bool(named or consecutive or (cells.dtype.kind != "f" and cells.is_monotonic_increasing))
-
-
-def check_one_spelling(labels: list[object], name: object) -> None:
-    spellings: dict[str, object] = {}
-    for label in labels:
-        first = spellings.setdefault(folded(label), label)
-        if first is not label:
-            raise InputError(
-                f"Column {name!r} holds both {first!r} and {label!r}. "
-                "If they are one arm, spell them alike; if not, give them distinct names."
-            )
 
 
 def checked_size(size: object) -> int:

@@ -11,6 +11,7 @@ from dodensity.arrays import Array
 from dodensity.errors import InputError, listing
 
 MAX_LEVELS = 1000
+MAX_ALL_LEVELS = 10_000
 _NUMERIC = {"integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty"}
 _DATES = {"datetime64", "datetime", "date", "period"}
 
@@ -37,6 +38,12 @@ class Encoder:
             for position, dtype in enumerate(frame.dtypes)
             if dtype.kind not in "fiub" and is_category(frame.iloc[:, position])
         }
+        if (count := sum(map(len, levels.values()))) > MAX_ALL_LEVELS:
+            largest = frame.columns[max(levels, key=lambda j: len(levels[j]))]
+            raise InputError(
+                f"The confounders have {count:,} categories in all, and the limit is "
+                f"{MAX_ALL_LEVELS:,}. Merge or leave out the largest, such as {largest!r}."
+            )
         compact = _compact(frame, levels)
         missing = np.isnan(compact)
         compact[:, missing.all(0)] = 0
@@ -105,6 +112,10 @@ def is_category(column: pd.Series) -> bool:
     return kind not in _NUMERIC | _DATES | {"timedelta64", "timedelta"}
 
 
+def is_date(column: pd.Series) -> bool:
+    return pd.api.types.infer_dtype(column, skipna=True) in _DATES
+
+
 def _labels(column: pd.Series) -> pd.Series:
     return column.astype(object).where(column.notna(), "")
 
@@ -135,7 +146,8 @@ def _compact(frame: pd.DataFrame, levels: dict[int, pd.Index]) -> Array:
 
 def _encode(column: pd.Series, levels: pd.Index | None) -> Array:
     if levels is not None:
-        return levels.get_indexer(_labels(column))
+        codes, found = pd.factorize(column)
+        return levels.get_indexer(pd.Index([*found, ""], dtype=object, tupleize_cols=False))[codes]
     kind = pd.api.types.infer_dtype(column, skipna=True)
     if kind == "period":
         column = column.infer_objects().dt.to_timestamp()

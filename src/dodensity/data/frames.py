@@ -1,5 +1,6 @@
 """Tables of any library as pandas frames, and columns found by name."""
 
+import unicodedata
 from collections.abc import Hashable, Iterable, Sequence
 from difflib import get_close_matches
 from typing import Any
@@ -32,22 +33,52 @@ def as_frame(table: Any) -> pd.DataFrame:
 
 
 def folded(name: object) -> str:
-    """A name or label without its letter case and stray spaces."""
-    return " ".join(str(name).split()).casefold()
+    """A name or label without its letter case, stray spaces and variant characters."""
+    return " ".join(unicodedata.normalize("NFKC", str(name)).split()).casefold()
+
+
+class Header:
+    """Finds columns by their exact name, or else ignoring case and stray spaces."""
+
+    def __init__(self, names: Sequence[Any]) -> None:
+        self.names = list(names)
+        self._alike: dict[str, list[int]] = {}
+        for j, name in enumerate(self.names):
+            self._alike.setdefault(folded(name), []).append(j)
+
+    def __contains__(self, wanted: Hashable) -> bool:
+        return folded(wanted) in self._alike
+
+    def find(self, wanted: Hashable) -> int:
+        """The column's position."""
+        if wanted not in self:
+            raise InputError(f"There is no column {wanted!r}. {self.suggestion(wanted)}")
+        alike = self._alike[folded(wanted)]
+        exact = [j for j in alike if self.names[j] == wanted]
+        found = exact or [j for j in alike if str(self.names[j]).strip() == wanted] or alike
+        if len(found) > 1:
+            twins = listing(self.names[j] for j in found)
+            if exact:
+                raise InputError(f"Several columns are named {wanted!r}. Rename all but one.")
+            raise InputError(
+                f"The name {wanted!r} fits the columns {twins}, which differ only in letter case "
+                "or spaces. Spell the one you mean exactly, in --outcome, --treatment or "
+                "--confounders."
+            )
+        return found[0]
+
+    def tidy_name(self, position: int) -> Hashable:
+        """Without stray spaces, unless they tell it from another."""
+        name = self.names[position]
+        is_alone = len(self._alike[folded(name)]) == 1
+        return name.strip() if is_alone and isinstance(name, str) else name
+
+    def suggestion(self, wanted: Hashable) -> str:
+        return suggestion(wanted, self.names)
 
 
 def find_column(wanted: Hashable, names: Sequence[Hashable]) -> int:
-    """The position of a column: by its exact name, or else ignoring case and stray spaces."""
-    found = [j for j, name in enumerate(names) if name == wanted]
-    found = found or [j for j, name in enumerate(names) if folded(name) == folded(wanted)]
-    if len(found) > 1:
-        raise InputError(
-            f"Several columns are named {wanted!r}: {listing(names[j] for j in found)}. "
-            "Rename all but one."
-        )
-    if not found:
-        raise InputError(f"There is no column {wanted!r}. {suggestion(wanted, names)}")
-    return found[0]
+    return Header(names).find(wanted)
 
 
 def suggestion(wanted: object, choices: Iterable[object]) -> str:
@@ -57,16 +88,9 @@ def suggestion(wanted: object, choices: Iterable[object]) -> str:
     return f"Choose from {listing(by_spelling.values())}."
 
 
-def select_columns(frame: pd.DataFrame, wanted: Sequence[Hashable]) -> pd.DataFrame:
-    """The wanted columns, under the names by which they were asked for."""
-    names = list(frame.columns)
-    chosen = frame.iloc[:, [find_column(name, names) for name in wanted]]
-    chosen = chosen.set_axis(list(wanted), axis=1).reset_index(drop=True)
-    for name in chosen.select_dtypes(np.float32):
-        # Few values may be labels, and a label must be 0.1 as typed, not 0.10000000149.
-        if chosen[name].head(10_000).nunique() <= 100:
-            codes, values = pd.factorize(
-                chosen[name].to_numpy(np.float32, na_value=np.nan), use_na_sentinel=False
-            )
-            chosen[name] = values.astype(str).astype(float)[codes]
-    return chosen
+def with_typed_labels(column: pd.Series) -> pd.Series:
+    """Few values may be labels, and a label must be 0.1 as typed, not 0.10000000149."""
+    if column.dtype != np.float32 or column.head(10_000).nunique() > 100:
+        return column
+    codes, values = pd.factorize(column.to_numpy(), use_na_sentinel=False)
+    return pd.Series(values.astype(str).astype(float)[codes], column.index, name=column.name)

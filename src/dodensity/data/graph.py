@@ -8,7 +8,7 @@ from typing import Any
 import networkx as nx
 
 from dodensity.data.frames import folded, suggestion
-from dodensity.data.rows import Roles
+from dodensity.data.roles import Roles
 from dodensity.errors import InputError, listing
 
 _MAX_PATHS = 20_000

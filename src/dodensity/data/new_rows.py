@@ -1,22 +1,27 @@
 """Rows that a fitted study is asked about."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from dodensity.arrays import Array
-from dodensity.data.rows import Rows, read_table
+from dodensity.data.origin import Origin
+from dodensity.data.rows import Rows
+from dodensity.data.tables import Table
 from dodensity.errors import InputError, listing
 
 
-def read_new_rows(data: Any, fitted: Rows) -> tuple[Array, list[str]]:
+def read_new_rows(data: Any, fitted: Rows, origin: Origin) -> tuple[Array, list[str]]:
     """Their confounders in compact form, and notes on values that the fit never saw."""
     if data is None:
         return fitted.confounders, []
     encoder = fitted.encoder
     try:
-        frame = read_table(dict(data) if isinstance(data, pd.Series) else data, encoder.names)
+        data = dict(data) if isinstance(data, pd.Series) else data
+        table = Table.open(data, encoder.names, replace(origin.reading, sheet=None))
+        frame = origin.recoding(table.read(encoder.names))
     except InputError as error:
         raise InputError(f"The rows must be a table with every confounder. {error}") from None
     if not len(frame):

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from dodensity.arrays import Array
-from dodensity.data.frames import as_frame, select_columns
+from dodensity.data.tables import read_table
 from dodensity.errors import InputError, listing
 
 
@@ -28,7 +28,7 @@ def checked_points(y: Any, names: Sequence[Hashable], n_rows: int | None) -> Arr
     if isinstance(y, pd.Series) and not pd.api.types.is_integer_dtype(y.index):
         y = dict(y)
     if (hasattr(y, "columns") or isinstance(y, dict)) and list(names) != list(range(len(names))):
-        y = select_columns(as_frame(y), names)
+        y = read_table(y, names)
     given = _numbers(y)
     if given.shape[-1:] != (len(names),) or given.ndim > 3 or not np.isfinite(given).all():
         raise InputError(

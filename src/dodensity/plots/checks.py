@@ -9,18 +9,20 @@ from matplotlib.axes import Axes
 
 from dodensity.arrays import Array
 from dodensity.plots.panels import divided
-from dodensity.plots.style import add_legend, axes_or_new, colour, draw_curve, finish
+from dodensity.plots.style import GUIDE, add_legend, axes_or_new, colour, draw_curve, finish, fitted
 from dodensity.results import Decomposition, Diagnostics, Sensitivity
+from dodensity.results.bounds import Breakdown
 from dodensity.results.context import spelt
 from dodensity.results.decomposition import PARTS
+from dodensity.results.hypotheses import Test
 from dodensity.results.tables import QUANTILE_LEVELS, with_band
 
-_TERMS = 15
+_TERMS = 12
 
 
 def plot_decomposition(decomposition: Decomposition, ax: Axes | None = None) -> Axes:
     ax, parts = axes_or_new(ax), decomposition.quantile(QUANTILE_LEVELS)
-    ax.axhline(0, color="#999999", linewidth=0.8)
+    ax.axhline(0, **GUIDE)
     curves = [with_band(getattr(parts, part)) for part in PARTS]
     handles = [draw_curve(ax, curve, colour(k)) for k, curve in enumerate(curves)]
     group, reference = decomposition.group, decomposition.reference
@@ -37,7 +39,7 @@ def plot_sensitivity(sensitivity: Sensitivity, ax: Axes | None = None) -> Axes:
         sensitivity.law(0, 1),
         sensitivity.law(1, 1),
     )
-    ax.axhline(0, color="#999999", linewidth=0.8)
+    ax.axhline(0, **GUIDE)
     handles: list[Artist] = [
         *ax.plot(p, treated.quantile(p).value - reference.quantile(p).value, color=colour(0)),
         ax.fill_between(
@@ -54,24 +56,53 @@ def plot_sensitivity(sensitivity: Sensitivity, ax: Axes | None = None) -> Axes:
 def plot_diagnostics(diagnostics: Diagnostics, ax: Any = None) -> Array:
     host, grid = divided(ax, 1, 3, (13, 4.4))
     axes = [host.add_subplot(grid[0, k]) for k in range(3)]
-    _draw_balance(axes[0], diagnostics.balance)
-    by_event = dict(list(diagnostics.propensity.groupby("treatment", sort=False)))
-    _draw_calibration(axes[1], by_event, "Propensity", "chance of the treatment")
-    by_model = {"": diagnostics.outcome_model} if len(diagnostics.outcome_model) else {}
-    _draw_calibration(axes[2], by_model, "Outcome model", "share below the quantile")
+    draw_balance(axes[0], diagnostics.balance)
+    draw_propensity(axes[1], diagnostics.propensity)
+    draw_outcome_calibration(axes[2], diagnostics.outcome_model)
     return np.array(axes)
 
 
-def _draw_balance(ax: Axes, table: pd.DataFrame) -> None:
+def plot_test(test: Test, drawn: Array, ax: Axes | None = None) -> Axes:
+    ax = axes_or_new(ax)
+    bars: Any = ax.hist(drawn, 40, color=colour(5))[2]
+    handles, names = [bars[0], ax.axvline(test.statistic, color=colour(1))], ["By chance", "Found"]
+    title = f"Test of {test.null!r}: p = {test.p_value:.3g}"
+    finish(ax, title, "Largest gap between the CDFs", "Draws", handles, names)
+    return ax
+
+
+def plot_breakdown(breakdown: Breakdown, path: pd.DataFrame, ax: Axes | None = None) -> Axes:
+    ax = axes_or_new(ax)
+    ax.axhline(0, **GUIDE)
+    handles = ax.plot(path.L, path.bound, "-", path.L, path.limit, ":", color=colour(0))
+    title, names = f"The effect could be 0 at L = {breakdown.estimate:.3g}", ["Bound", "Its limit"]
+    finish(ax, title, "Strength of hidden confounding, L", "Effect", handles, names)
+    return ax
+
+
+def draw_propensity(ax: Axes, table: pd.DataFrame) -> None:
+    by_event = dict(list(table.groupby("treatment", sort=False)))
+    _draw_calibration(ax, by_event, "Propensity", "chance of the treatment")
+
+
+def draw_outcome_calibration(ax: Axes, table: pd.DataFrame) -> None:
+    _draw_calibration(
+        ax, {"": table} if len(table) else {}, "Outcome model", "share below the quantile"
+    )
+
+
+def draw_balance(ax: Axes, table: pd.DataFrame) -> None:
     gaps = table[["before", "after"]].astype(float).abs().groupby(table.term, sort=False).max()
     gaps = gaps.loc[gaps.max(axis=1).nlargest(_TERMS).index[::-1]]
     rows = np.arange(len(gaps))
-    ax.axvline(0.1, color="#999999", linewidth=0.8)
+    ax.axvline(0.1, **GUIDE)
     ax.hlines(rows, gaps.before, gaps.after, color="#dddddd", zorder=0)
     handles = [ax.scatter(gaps[when], rows, 22, colour(1 - k)) for k, when in enumerate(gaps)]
-    ax.set_yticks(rows, [term[:40] for term in gaps.index], parse_math=False, fontsize="small")
+    ax.set_yticks(
+        rows, [_shortened(term) for term in gaps.index], parse_math=False, fontsize="small"
+    )
     ax.set_xlim(left=0)
-    names = ["Before", "After weighting"]
+    names = ["Before", "After"]
     above: dict[str, Any] = {
         "loc": "lower right",
         "bbox_to_anchor": (1.05, 0.97),
@@ -83,7 +114,7 @@ def _draw_balance(ax: Axes, table: pd.DataFrame) -> None:
     finish(
         ax,
         "Balance" + ": no confounders" * gaps.empty,
-        "Largest gap to the population (s.d.)",
+        "Gap to the population (s.d.)",
         "",
         handles,
         names,
@@ -95,7 +126,7 @@ def _draw_calibration(ax: Axes, tables: dict[Any, pd.DataFrame], title: str, wha
     top = max(
         (table[["predicted", "observed"]].max(axis=None) for table in tables.values()), default=1
     )
-    ax.plot([0, top], [0, top], color="#999999", linewidth=0.8)
+    ax.plot([0, top], [0, top], **GUIDE)
     handles = []
     for k, table in enumerate(tables.values()):
         margins = 1.96 * table.std_error
@@ -106,3 +137,10 @@ def _draw_calibration(ax: Axes, tables: dict[Any, pd.DataFrame], title: str, wha
     finish(ax, title + ": none" * (not tables), f"Predicted {what}", "Observed", [], [])
     if any(tables) and len(tables) <= 7:
         add_legend(ax, handles, list(tables), "", loc="upper left")
+
+
+def _shortened(term: str) -> str:
+    """On one line, with the end of each factor, where categories differ."""
+    factors = fitted(term, 1000).split(" * ")
+    room = 32 // len(factors)
+    return " * ".join(f if len(f) <= room else f"{f[:3]}…{f[4 - room :]}" for f in factors)

@@ -11,7 +11,7 @@ from scipy.ndimage import gaussian_filter
 
 from dodensity.arrays import Array
 from dodensity.plots.panels import Panels, as_result, figure_size, pair_panels
-from dodensity.plots.style import add_legend, colour
+from dodensity.plots.style import add_legend, colour, fitted
 from dodensity.results import JointDistribution
 from dodensity.results.context import spelt
 
@@ -52,8 +52,9 @@ def _draw(laws: Sequence[JointDistribution], panels: Panels) -> None:
             if len(values := np.unique(draws[0][:, own])) <= 5:
                 axis.set_ticks(values)
     first, context = panels[0, 1], laws[0].context
-    among = f" among {context.among}" if context.among else ""
-    first.set_title(f"Regions with 50% and 90%{among}", loc="left", parse_math=False)
+    first.set_title(
+        fitted(f"Regions with 50% and 90%{context.population}", 54), loc="left", parse_math=False
+    )
     handles = [Line2D([], [], color=colour(k)) for k in range(len(laws))]
     names = [spelt(law.treatment) for law in laws]
     beside = {"loc": "upper left", "bbox_to_anchor": (1, 1)}

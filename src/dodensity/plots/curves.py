@@ -5,7 +5,7 @@ from matplotlib.axes import Axes
 
 from dodensity.arrays import Array
 from dodensity.errors import InputError
-from dodensity.plots.style import axes_or_new, colour, finish
+from dodensity.plots.style import axes_or_new, colour, finish, fitted
 from dodensity.results import Curve
 from dodensity.results.context import spelt
 from dodensity.results.tables import outcome_points
@@ -47,7 +47,7 @@ def _draw_fan(curve: Curve, ax: Axes) -> None:
     if np.isfinite(low).all():
         handles.append(ax.plot(doses, np.c_[low, high], ":", color=colour(1))[0])
         names.append("95% band of the mean")
-    ax.set_ylim(top=ax.get_ylim()[1] + 0.22 * np.ptp(ax.get_ylim()))  # room for the legend
+    ax.set_ylim(top=ax.get_ylim()[1] + 0.34 * np.ptp(ax.get_ylim()))  # room for the legend
     finish(
         ax,
         f"{outcome} along the dose",
@@ -55,7 +55,7 @@ def _draw_fan(curve: Curve, ax: Axes) -> None:
         str(outcome),
         handles,
         names,
-        ncols=3,
+        ncols=2,
         loc="upper center",
         fontsize="small",
     )
@@ -86,7 +86,9 @@ def _draw_ridges(curve: Curve, ax: Axes) -> None:
         ax.vlines(frame["y"], row, tops, color=colour(1))
         dots = ax.plot(frame["y"], tops, "o", color=colour(1), markersize=3)
     ax.set_yticks(
-        range(len(ridges)), [spelt(ridge.treatment, digits=4) for ridge in ridges], parse_math=False
+        range(len(ridges)),
+        [fitted(spelt(ridge.treatment, digits=4), 24) for ridge in ridges],
+        parse_math=False,
     )
     title = f"Distribution of {context.outcome}"
     if len(masses[0]):

@@ -12,10 +12,10 @@ from matplotlib.colors import Normalize
 from dodensity.arrays import Array, thinned
 from dodensity.data.encoding import is_category
 from dodensity.data.frames import find_column
-from dodensity.data.rows import read_table
+from dodensity.data.tables import read_table
 from dodensity.errors import InputError
 from dodensity.plots.panels import as_result, new_figure, pair_panels
-from dodensity.plots.style import colour, finish
+from dodensity.plots.style import GUIDE, colour, finish
 from dodensity.results.context import spelt
 from dodensity.study import Study
 
@@ -39,7 +39,7 @@ def plot_cate(
     x, groups, labels = _positions(column)
     shown = thinned(np.arange(len(x)), _MAX_POINTS)
     for panel, outcome, own in zip(axes, outcomes, effects.T, strict=True):
-        panel.axhline(0, color="#999999", linewidth=0.8)
+        panel.axhline(0, **GUIDE)
         dots = panel.scatter(x[shown], own[shown], 7, colour(0), alpha=0.3, linewidths=0)
         means = pd.DataFrame({"x": x, "effect": own}).groupby(groups).mean()
         line = panel.plot(means.x, means.effect, "o" if labels else "o-", color=colour(1), ms=4)

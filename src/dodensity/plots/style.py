@@ -1,15 +1,20 @@
 """Colours, labels and bands that all plots share."""
 
-from collections.abc import Sequence
+import textwrap
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import pandas as pd
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.legend import Legend
+from matplotlib.ticker import ScalarFormatter
 
 # Okabe and Ito's colour-blind-safe palette.
 _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#555555")
+
+
+GUIDE: dict[str, Any] = {"color": "#999999", "linewidth": 0.8}  # for a line at 0, or a diagonal
 
 
 def colour(position: int) -> str:
@@ -44,9 +49,12 @@ def finish(
     **placement: Any,
 ) -> None:
     """Labels the axes. Users' text is never parsed as mathematics."""
-    ax.set_title(title, loc="left", parse_math=False)
-    ax.set_xlabel(x, parse_math=False)
-    ax.set_ylabel(y, parse_math=False)
+    ax.set_title(fitted(title, 54), loc="left", parse_math=False)
+    ax.set_xlabel(fitted(x, 64), parse_math=False)
+    ax.set_ylabel(fitted(y, 44), parse_math=False)
+    for axis in (ax.xaxis, ax.yaxis):
+        if type(axis.get_major_formatter()) is ScalarFormatter:
+            axis.set_major_formatter(_tick)
     ax.spines[["top", "right"]].set_visible(False)
     if handles:
         add_legend(ax, handles, names, heading, **placement)
@@ -55,8 +63,33 @@ def finish(
 def add_legend(
     ax: Axes, handles: Sequence[Artist], names: Sequence[str], heading: str, **placement: Any
 ) -> Legend:
-    legend = ax.legend(handles, ["-"] * len(names), title=heading, frameon=False, **placement)
+    legend = ax.legend(
+        handles, ["-"] * len(names), title=fitted(heading, 30), frameon=False, **placement
+    )
     legend.get_title().set_parse_math(False)
     for text, name in zip(legend.get_texts(), names, strict=True):
-        text.set(text=name, parse_math=False)  # set afterwards, or a leading _ would hide it
+        text.set(
+            text=fitted(name, 40), parse_math=False
+        )  # set afterwards, or a leading _ would hide it
     return legend
+
+
+def label_ticks(ax: Axes, labels: Iterable[Any]) -> None:
+    """For things drawn at 0, 1, ...; of many, only some are named."""
+    names = [f"{x:.4g}" if isinstance(x, float) else fitted(str(x), 16) for x in labels]
+    step = 1 + len(names) // 12
+    ax.set_xticks(range(0, len(names), step), names[::step], parse_math=False)
+    ax.set_xlim(-0.6, len(names) - 0.4)
+
+
+def fitted(text: str, width: int) -> str:
+    """At most two lines, and no control characters, which would spoil an SVG file."""
+    printable = "".join(c if c.isprintable() else " " for c in text)
+    return textwrap.fill(printable, width, max_lines=2, placeholder="...")
+
+
+def _tick(value: float, position: float) -> str:
+    """Whole figures, since a factor such as 1e-5 in a corner is easily missed."""
+    if 1e-8 < abs(value) < 1e-4:
+        return f"{value:.12f}".rstrip("0")
+    return f"{value:z,.10g}"

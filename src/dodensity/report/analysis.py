@@ -1,17 +1,16 @@
 """The standard analysis: several treatments, each against a reference."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from operator import methodcaller
 from typing import Any, Self
 
 import pandas as pd
 
 from dodensity.errors import InputError
+from dodensity.fitting import unadjusted_study
 from dodensity.report.checks import DIAGNOSTIC_TABLES, TABLES, Question, Requests
-from dodensity.report.choices import parse_choices
-from dodensity.results import Curve
+from dodensity.results import Curve, Distribution
 from dodensity.results.summary import by_outcome, labelled, summarise, with_labels
 from dodensity.study import Among, Study
 
@@ -29,26 +28,28 @@ class Analysis:
     def of(
         cls,
         study: Study,
-        at: Sequence[str],
-        reference: str | None,
-        among: Among,
-        level: float,
-        requests: Requests,
+        at: Sequence[Any] = (),
+        reference: Any = None,
+        among: Among = None,
+        level: float = 0.95,
+        requests: Requests = Requests(),  # noqa: B008  (it is frozen)
     ) -> Self:
-        """`at` and `reference` are as typed. The reference is by default the first choice."""
-        choices = parse_choices(study, at) or study.typical_treatments(among)
-        if reference is not None:
-            choices = parse_choices(study, [reference]) + choices
-        elif len(set(choices)) == 1:
-            choices = [t for t in study.typical_treatments(among) if t not in choices][:1] + choices
-        first, *others = (study.do(t, among) for t in dict.fromkeys(choices))
+        """The reference is by default the first treatment."""
+        laws = [study.do(t, among) for t in list(at) or study.typical_treatments(among)]
+        labels = list(dict.fromkeys(law.treatment for law in laws))
+        if reference is None and len(labels) == 1:
+            reference = next((t for t in study.typical_treatments(among) if t not in labels), None)
+        first = laws[0] if reference is None else study.do(reference, among)
+        others = {law.treatment: law for law in laws if law.treatment != first.treatment}
         if not others:
             raise InputError("There is only the reference to report. Add a treatment with --at.")
-        return cls(study, others, first, level, among, requests)
+        return cls(study, list(others.values()), first, level, among, requests)
 
     @cached_property
     def summary(self) -> pd.DataFrame:
-        return self.table(lambda part: summarise(part.others, part.reference, part.level))
+        if len(self.parts) == 1:
+            return summarise(self.others, self.reference, self.level)
+        return self.table(lambda part: part.summary)
 
     @cached_property
     def parts(self) -> dict[Hashable, Self]:
@@ -71,6 +72,25 @@ class Analysis:
             return make(self)
         return by_outcome({name: make(part) for name, part in self.parts.items()})
 
+    def compared(self, other: Distribution) -> Iterator[tuple[Any, Any, Any]]:
+        """Of one outcome: each statistic's rows for a treatment, the reference and their gap."""
+        pairs = list(zip(self.summary["treatment"], self.summary["reference"], strict=True))
+        treated, reference = other.treatment, self.reference.treatment
+        wanted = ((treated, None), (reference, None), (treated, reference))
+        frames = (self.summary[[pair == own for pair in pairs]] for own in wanted)
+        return zip(*(frame.itertuples() for frame in frames), strict=True)
+
+    def unadjusted(self, laws: Sequence[Distribution]) -> list[Distribution]:
+        """Of one outcome: what the raw data show for these treatments, if they show enough."""
+        try:
+            return [self._unadjusted_study.do(law.treatment) for law in laws]
+        except InputError:
+            return []
+
+    @cached_property
+    def _unadjusted_study(self) -> Study:
+        return unadjusted_study(self.study, self.among)
+
     @cached_property
     def questions(self) -> list[Question]:
         """Of one outcome: each comparison."""
@@ -87,7 +107,10 @@ class Analysis:
     @cached_property
     def checks(self) -> dict[str, pd.DataFrame]:
         """The tables that further flags asked for."""
-        return {name: self.table(methodcaller("_check", name)) for name in self.requests.names()}
+        names = self.requests.names()
+        if len(self.parts) == 1:
+            return {name: self._check(name) for name in names}
+        return {name: self.table(lambda part: part.checks[name]) for name in names}  # noqa: B023
 
     def _check(self, name: str) -> pd.DataFrame:
         if name in DIAGNOSTIC_TABLES:

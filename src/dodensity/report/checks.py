@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,13 +10,14 @@ import pandas as pd
 
 from dodensity.errors import InputError
 from dodensity.report.choices import parse_statistics
-from dodensity.results import Comparison
+from dodensity.results import Comparison, Sensitivity
 from dodensity.results.distances import DISTANCES
 from dodensity.results.hypotheses import NULLS
 from dodensity.results.summary import QUANTILES, stacked
 from dodensity.study import Among, Study
 
 DIAGNOSTIC_TABLES = ("overlap", "balance", "propensity", "outcome_model", "correction")
+_USUAL_STRENGTH = 1.5
 _DECILES = np.arange(1, 10) / 10
 
 
@@ -27,6 +29,11 @@ class Question:
     level: float
     requests: "Requests"
 
+    @cached_property
+    def sensitivity(self) -> Sensitivity:
+        return self.versus.sensitivity(self.requests.sensitivity or _USUAL_STRENGTH)
+
+    @cached_property
     def decomposition(self) -> Any:
         labels = (self.versus.treated.treatment, self.versus.reference.treatment)
         return self.study.decompose(*labels, self.among)
@@ -85,7 +92,9 @@ def _distances(question: Question) -> pd.DataFrame:
 
 
 def _tests(question: Question) -> pd.DataFrame:
-    return pd.DataFrame([vars(question.versus.test(null)) for null in NULLS])
+    tests = map(question.versus.test, NULLS)
+    records = [(test.null, test.statistic, test.p_value) for test in tests]
+    return pd.DataFrame(records, columns=["null", "statistic", "p_value"])
 
 
 def _harmed(question: Question) -> pd.DataFrame:
@@ -94,7 +103,7 @@ def _harmed(question: Question) -> pd.DataFrame:
 
 def _sensitivity(question: Question) -> pd.DataFrame:
     versus, frames = question.versus, {}
-    bounded = versus.sensitivity(question.requests.sensitivity or 0)
+    bounded = question.sensitivity
     for p in (None, *QUANTILES):
         bounds, breaks = (
             bounded.mean() if p is None else bounded.quantile(p),
@@ -115,7 +124,7 @@ def _strengths(question: Question) -> pd.DataFrame:
 
 
 def _decomposition(question: Question) -> pd.DataFrame:
-    gap = question.decomposition()
+    gap = question.decomposition
     parts = {"mean": gap.mean()} | {f"q{p}": gap.quantile(p) for p in _DECILES}
     frames = {name: part.to_frame(question.level) for name, part in parts.items()}
     return stacked("statistic", frames).drop(columns="p")
@@ -129,8 +138,4 @@ TABLES: dict[str, tuple[str, Callable[[Question], pd.DataFrame]]] = {
     "sensitivity": ("Bounds under hidden confounding of strength L", _sensitivity),
     "strengths": ("The L that each observed confounder amounts to", _strengths),
     "decomposition": ("The observed gap, split into composition and structure", _decomposition),
-}
-PICTURES: dict[str, Callable[[Question], Any]] = {
-    "sensitivity": lambda question: question.versus.sensitivity(question.requests.sensitivity or 0),
-    "decomposition": Question.decomposition,
 }

@@ -2,23 +2,28 @@
 
 import csv
 import re
+import shlex
 from collections.abc import Callable, Hashable, Sequence
 from operator import methodcaller
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from dodensity.data.frames import find_column, folded
+from dodensity.data.origin import shareable
 from dodensity.errors import InputError, listing
 from dodensity.study import Among, Study
+
+_LOCAL_OPTIONS = ("--out", "--n-jobs", "--scheduler")
 
 
 def parse_choices(study: Study, typed: Sequence[str]) -> list[Any]:
     """Commas part the values of several treatments, or several values of a lone one."""
     choices, names = [], study.treatments
     for text in typed:
-        cells = [cell.strip() for cell in next(csv.reader([text], skipinitialspace=True))]
+        cells = _cells(text)
         if len(names) == 1:
             is_one_label = folded(text) in map(folded, study.arms)
             choices += [
@@ -32,6 +37,30 @@ def parse_choices(study: Study, typed: Sequence[str]) -> list[Any]:
                 "Separate them by commas, and repeat --at for each combination."
             )
     return choices
+
+
+def _cells(text: str) -> list[str]:
+    return [cell.strip() for cell in next(csv.reader([text], skipinitialspace=True), [])]
+
+
+def parse_by_column(typed: Sequence[str]) -> dict[Hashable, list[str]] | None:
+    """Values such as -9,-8 for every column, which stand under None, or age=999 for one."""
+    values: dict[Hashable, list[str]] = {}
+    for text in typed:
+        name, _, cells = text.rpartition("=")
+        values.setdefault(name.strip() or None, []).extend(_cells(cells))
+    return values or None
+
+
+def reproduction(words: Sequence[str], data: Path) -> str:
+    """The command as typed, without the folders and addresses of this machine."""
+    kept, rest = [], iter(words)
+    for word in rest:
+        if word in _LOCAL_OPTIONS:
+            next(rest)
+        elif word.partition("=")[0] not in (*_LOCAL_OPTIONS, "--force"):
+            kept.append(shareable(data) if word and Path(word) == data else word)
+    return shlex.join(["dodensity", *kept, "--out", "reproduced"])
 
 
 def _value(study: Study, name: Hashable, text: str) -> Any:
@@ -67,7 +96,7 @@ def parse_among(study: Study, typed: Sequence[str]) -> Among:
 
 
 def _condition(study: Study, name: Hashable, text: str) -> Any:
-    cells = [cell.strip() for cell in next(csv.reader([text], skipinitialspace=True))]
+    cells = _cells(text)
     if name in study.treatments:
         return [_value(study, name, cell) for cell in cells]
     if (levels := study.categories(name)) is not None:

@@ -2,7 +2,6 @@
 
 import json
 import math
-import tempfile
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -12,11 +11,14 @@ import pandas as pd
 from dodensity import __version__
 from dodensity.errors import InputError
 from dodensity.report.analysis import Analysis
-from dodensity.report.checks import DIAGNOSTIC_TABLES, PICTURES, TABLES, Requests
+from dodensity.report.checks import DIAGNOSTIC_TABLES, TABLES, Requests
+from dodensity.report.destination import check_free, replacing
 from dodensity.results.tables import curve_table, dose_table
+from dodensity.study import Among, Study
 
-FILES = ("summary.csv", "curves.csv", "results.json", "figure.png", "doses.csv")
+FILES = ("report.html", "summary.csv", "curves.csv", "results.json", "figure.png", "doses.csv")
 EFFECTS = "effects.csv"
+PICTURES = ("sensitivity", "decomposition")  # attributes of a `Question`
 
 
 def results_json(analysis: Analysis) -> str:
@@ -55,23 +57,42 @@ def _records(table: pd.DataFrame) -> list[dict[str, Any]]:
     return [{name: plain(cell) for name, cell in row.items()} for row in rows]
 
 
-def check_destination(folder: Path, force: bool, with_effects: bool, requests: Requests) -> None:
-    existing = next(path for path in (folder, *folder.absolute().parents) if path.exists())
-    if not existing.is_dir():
-        raise InputError(f"{str(existing)!r} is a file. Give --out the name of a folder.")
-    for name in _owned(folder, with_effects, requests):
-        if (folder / name).exists() and not force:
-            raise InputError(
-                f"{str(folder / name)!r} already exists. "
-                "Choose another folder for --out, or pass --force to replace it."
-            )
+def save_report(
+    study: Study, path: Path, at: Any, reference: Any, among: Among, level: float, force: bool
+) -> Path:
+    """What `Study.report` does."""
+    if at is not None and not pd.api.types.is_list_like(at):
+        raise InputError("at= takes a list of treatments, or none for typical ones.")
+    path = path.expanduser()
+    check_free(path.parent, [path.name], force)
+    analysis = Analysis.of(study, () if at is None else list(at), reference, among, level)
+    asked = {
+        "at": at,
+        "reference": reference,
+        "among": among,
+        "level": None if level == 0.95 else level,
+    }
+    options = "".join(f", {name}={given!r}" for name, given in asked.items() if given is not None)
+    data, *others = study._origin.arguments.items()
+    arguments = "".join(f"    {name}={code},\n" for name, code in others)
+    command = f"import dodensity as dd\n\nstudy = dd.fit(\n    {data[1]},\n{arguments})\n"
+    write_report(analysis, path, f"{command}study.report('reproduced.html'{options})", force)
+    return path
 
 
-def write_files(analysis: Analysis, folder: Path, with_effects: bool) -> None:
-    """All are finished before any is moved into place, so a failure leaves earlier ones whole."""
-    folder.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=folder) as scratch:
-        summary, curves, results, figure, doses = (Path(scratch, name) for name in FILES)
+def write_report(analysis: Analysis, path: Path, command: str, force: bool) -> None:
+    from dodensity.report.page import report_html  # Matplotlib is slow to import
+
+    with replacing(path.parent, [path.name], force) as scratch:
+        (scratch / path.name).write_text(report_html(analysis, command), "utf-8", "replace")
+
+
+def write_files(
+    analysis: Analysis, folder: Path, command: str, with_effects: bool, force: bool
+) -> None:
+    with replacing(folder, owned(folder, with_effects, analysis.requests), force) as scratch:
+        report, summary, curves, results, figure, doses = (scratch / name for name in FILES)
+        write_report(analysis, report, command, force=False)
         _write_csv(analysis.summary, summary)
         _write_csv(analysis.table(lambda a: curve_table(a.others, a.reference, a.level)), curves)
         results.write_text(results_json(analysis) + "\n", encoding="utf-8")
@@ -79,18 +100,13 @@ def write_files(analysis: Analysis, folder: Path, with_effects: bool) -> None:
         if analysis.has_curve:
             _write_csv(analysis.table(lambda a: dose_table(a.curve, a.level)), doses)
         if with_effects:
-            _write_csv(analysis.table(Analysis.row_effects), Path(scratch, EFFECTS))
+            _write_csv(analysis.table(Analysis.row_effects), scratch / EFFECTS)
         for name, table in analysis.checks.items():
-            _write_csv(table, Path(scratch, f"{name}.csv"))
-            _save_picture(analysis, name, Path(scratch, f"{name}.png"))
-        for name in _owned(folder, with_effects, analysis.requests):
-            if Path(scratch, name).exists():
-                Path(scratch, name).replace(folder / name)
-            else:
-                (folder / name).unlink(missing_ok=True)  # it would belong to replaced results
+            _write_csv(table, scratch / f"{name}.csv")
+            _save_picture(analysis, name, scratch / f"{name}.png")
 
 
-def _owned(folder: Path, with_effects: bool, requests: Requests) -> list[str]:
+def owned(folder: Path, with_effects: bool, requests: Requests) -> list[str]:
     """The files that a run writes, and those that an earlier one wrote. Others are the user's."""
     checks = set(requests.names())
     with suppress(OSError, ValueError, KeyError, TypeError):
@@ -109,7 +125,7 @@ def _save_picture(analysis: Analysis, name: str, path: Path) -> None:
     if name == "balance":
         stacked_figure([part.diagnostics for part in parts], 13).savefig(path, dpi=110)
     elif name in PICTURES:
-        results = [PICTURES[name](question) for part in parts for question in part.questions]
+        results = [getattr(question, name) for part in parts for question in part.questions]
         stacked_figure(results, 7).savefig(path, dpi=min(110, 6000 // len(results)))
 
 

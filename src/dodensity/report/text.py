@@ -1,15 +1,40 @@
 """The summary, laid out for a terminal."""
 
-import math
 import textwrap
-from itertools import product
-from typing import Any
 
 import pandas as pd
 
 from dodensity.report.analysis import Analysis
 from dodensity.report.checks import TABLES
+from dodensity.report.numbers import comparison_cells
+from dodensity.results import Distribution
 from dodensity.results.context import spelt
+from dodensity.study import Study
+
+_MAX_LISTED_COLUMNS = 100
+
+
+def column_lines(study: Study) -> list[tuple[str, ...]]:
+    """A header, and a line for each column."""
+    return [("column", "role", "type", "values")] + [
+        (
+            " ".join(str(row.column).split()),
+            row.role,
+            row.type,
+            row.values + f"; {row.missing:,} missing" * bool(row.missing),
+        )
+        for row in study.columns.itertuples()
+    ]
+
+
+def reading_text(study: Study) -> str:
+    """What was read, and each column's role and type."""
+    lines = column_lines(study)[: 1 + _MAX_LISTED_COLUMNS]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    table = ["  " + "  ".join(map(str.ljust, line, widths)).rstrip() for line in lines]
+    if (rest := len(study.columns) - _MAX_LISTED_COLUMNS) > 0:
+        table.append(f"  and {rest:,} more")
+    return "\n".join([f"Read {study.source}", *table, ""])
 
 
 def summary_text(analysis: Analysis) -> str:
@@ -19,13 +44,10 @@ def summary_text(analysis: Analysis) -> str:
         f"Distribution of {', '.join(map(str, outcomes))} under {context.operator}{among}\n"
         f"{analysis.study.n_rows:,} rows, {analysis.study.settings}"
     ]
-    for outcome, other in product(outcomes, analysis.others):
-        summary, corner = analysis.summary, str(outcome) if outcomes[1:] else ""
-        summary = summary[summary["outcome"] == outcome] if corner else summary
-        frames = [_rows(summary, other.treatment, None), _rows(summary, context.label, None)]
-        frames.append(_rows(summary, other.treatment, context.label))
-        names = [f"do({', '.join(map(spelt, c.values))})" for c in (other.context, context)]
-        paragraphs.append(_table(frames, [corner, *names, "difference"], analysis.level))
+    for outcome, part in analysis.parts.items():
+        paragraphs += [
+            _table(part, law, str(outcome) if outcomes[1:] else "") for law in part.others
+        ]
     for name in analysis.requests.tables():
         paragraphs.append(f"{TABLES[name][0]}\n{_plain(analysis.checks[name], name)}")
     for outcome, part in analysis.parts.items() if analysis.requests.diagnostics else ():
@@ -43,23 +65,11 @@ def _plain(table: pd.DataFrame, name: str) -> str:
     return table.to_string(index=False, float_format="{:.5g}".format, na_rep="-")
 
 
-def _rows(summary: pd.DataFrame, treatment: Any, reference: Any) -> pd.DataFrame:
-    pairs = zip(summary["treatment"], summary["reference"], strict=True)
-    return summary[[pair == (treatment, reference) for pair in pairs]]
-
-
-def _table(frames: list[pd.DataFrame], headings: list[str], level: float) -> str:
-    lines = [[*headings, "std error", f"{100 * level:g}% interval"]]
-    for first, second, gap in zip(*(frame.itertuples() for frame in frames), strict=True):
-        # Two significant digits of the standard error: more would be noise.
-        size = gap.std_error if gap.std_error > 0 else max(abs(first.estimate), 1) / 100
-        decimals = min(max(0, 1 - math.floor(math.log10(size))), 12)
-        figures = (first.estimate, second.estimate, gap.estimate, gap.std_error)
-        cells = [f"{x:z,.{decimals}f}" for x in (*figures, gap.conf_low, gap.conf_high)]
-        uncertainty = (
-            ["-", "-"] if math.isnan(gap.std_error) else [cells[3], " to ".join(cells[4:])]
-        )
-        lines.append([gap.statistic, *cells[:3], *uncertainty])
+def _table(part: Analysis, other: Distribution, corner: str) -> str:
+    laws = (other, part.reference)
+    names = [f"do({', '.join(map(spelt, law.context.values))})" for law in laws]
+    lines = [[corner, *names, "difference", "std error", f"{100 * part.level:g}% interval"]]
+    lines += [[rows[0].statistic, *comparison_cells(*rows)] for rows in part.compared(other)]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     return "\n".join(
         "  ".join([line[0].ljust(widths[0]), *map(str.rjust, line[1:], widths[1:])])

@@ -11,6 +11,7 @@ from scipy.optimize import brentq
 
 from dodensity.estimation.influence import CdfEstimate
 from dodensity.results.context import Context
+from dodensity.results.display import Displayed
 from dodensity.results.distribution import Distribution
 from dodensity.results.estimate import Estimate
 
@@ -18,13 +19,14 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 MAX_STRENGTH = 100.0
+_FIRST_STEP = 0.4  # in log L
 
 # The treated law (0) or the reference (1), with an odds factor on low outcomes.
 Tilted = Callable[[int, float], Distribution]
 
 
 @dataclass(frozen=True, repr=False)
-class Bounds:
+class Bounds(Displayed):
     """The truth lies between two `Estimate`s, `lower` and `upper`."""
 
     lower: Estimate
@@ -40,8 +42,14 @@ class Bounds:
         ends = {"lower": lower.estimate, "upper": upper.estimate}
         return lower.iloc[:, :-4].assign(**ends, conf_low=lower.conf_low, conf_high=upper.conf_high)
 
-    def __repr__(self) -> str:
-        return f"Bounds, with 95% intervals:\n{self.to_frame().to_string(index=False, max_rows=30)}"
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Draws the bounds with their intervals, and returns the axes."""
+        from dodensity.plots.estimates import plot_bounds
+
+        return plot_bounds(self, ax)
+
+    def _display(self) -> tuple[str, pd.DataFrame]:
+        return "Bounds, with 95% intervals:", self.to_frame()
 
 
 def harm_bounds(shares: list[CdfEstimate], context: Context) -> Bounds:
@@ -75,10 +83,17 @@ class Breakdown:
 
     estimate: float
     interval: float
+    _path: pd.DataFrame = field(repr=False, compare=False)  # the nearer bound, at each L tried
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Draws how the bound nearer 0 shrinks as L grows, and returns the axes."""
+        from dodensity.plots.checks import plot_breakdown
+
+        return plot_breakdown(self, self._path, ax)
 
 
 @dataclass(frozen=True, repr=False)
-class Sensitivity:
+class Sensitivity(Displayed):
     """Sharp bounds on effects if something unobserved changes the odds of an arm by up to `L`.
 
     `Comparison.sensitivity` returns it.
@@ -116,8 +131,9 @@ class Sensitivity:
         ends = (ask(self.law(0, f)) - ask(self.law(1, 1 / f)) for f in (self.L, 1 / self.L))
         return Bounds(*ends)
 
-    def __repr__(self) -> str:
-        return f"Sensitivity to hidden confounding of strength {self.L:g}"
+    def _display(self) -> tuple[str, pd.DataFrame]:
+        heading = f"Sensitivity to hidden confounding of strength {self.L:g}. Effect on the mean:"
+        return heading, self.mean().to_frame()
 
 
 def find_breakdown(
@@ -139,8 +155,16 @@ def find_breakdown(
 
         if not margin(0) > 0:
             return 1.0 if margin(0) <= 0 else np.nan
-        if margin(np.log(MAX_STRENGTH)) > 0:
-            return np.inf
-        return float(np.exp(brentq(margin, 0, np.log(MAX_STRENGTH), xtol=2e-3)))
+        # The bound is nearly a line in log L, so a short step shows about where it crosses.
+        low, high, limit = 0.0, _FIRST_STEP, np.log(MAX_STRENGTH)
+        while margin(high) > 0:
+            if high == limit:
+                return np.inf
+            fall = max(margin(low) - margin(high), 1e-3 * margin(low))
+            low, high = high, min(high + 1.3 * (high - low) * margin(high) / fall + 0.05, limit)
+        return float(np.exp(brentq(margin, low, high, xtol=2e-3)))
 
-    return Breakdown(crossing(lambda e: e.value), crossing(lambda e: e.interval(level)[0]))
+    crossings = crossing(lambda e: e.value), crossing(lambda e: e.interval(level)[0])
+    bound(_FIRST_STEP)  # so that there is a line to draw
+    path = [(np.exp(x), sign * e.value, sign * e.interval(level)[0]) for x, e in known.items()]
+    return Breakdown(*crossings, pd.DataFrame(sorted(path), columns=["L", "bound", "limit"]))

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from numbers import Real
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -13,6 +13,7 @@ from dodensity.estimation.estimator import Estimator
 from dodensity.estimation.harm import threshold_shares
 from dodensity.estimation.strength import confounder_strengths
 from dodensity.results.bounds import Bounds, Breakdown, Sensitivity, find_breakdown, harm_bounds
+from dodensity.results.display import Displayed, figures_of, with_notes
 from dodensity.results.distances import Name, distance
 from dodensity.results.distribution import Distribution
 from dodensity.results.estimate import Estimate
@@ -36,7 +37,7 @@ class Source:
 
 
 @dataclass(frozen=True, repr=False)
-class Comparison:
+class Comparison(Displayed):
     """Two distributions with their joint uncertainty. `Study.compare` returns it.
 
     Attributes
@@ -109,8 +110,8 @@ class Comparison:
 
         return plot_distributions([self.reference, self.treated], ax)
 
-    def __repr__(self) -> str:
-        return f"{self.treated!r}, against {self.reference.treatment!r}"
+    def _display(self) -> tuple[str, pd.DataFrame]:
+        return difference_display(self)
 
     def __getstate__(self) -> dict[str, object]:
         return vars(replace(self, _source=None))  # a shared result must not carry the study's rows
@@ -140,3 +141,10 @@ class Comparison:
         at, population = source.pair[side], source.population
         answer = source.estimator.estimate(at, population, source.n_jobs, factor)
         return Distribution(answer.grid, answer.cdf, law.context)
+
+
+def difference_display(versus: Any) -> tuple[str, pd.DataFrame]:
+    treated, reference = versus.treated, versus.reference
+    heading = f"{treated}, against {reference.treatment!r}. Differences, with 95% intervals:"
+    notes = tuple(dict.fromkeys(treated.notes + reference.notes))
+    return with_notes(heading, notes), figures_of(versus.summary())

@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
 from dodensity.arrays import Array, chunks, rows_per_chunk
@@ -14,13 +15,17 @@ from dodensity.data.points import checked_points, checked_values
 from dodensity.data.support import Support
 from dodensity.errors import InputError
 from dodensity.estimation.pooled import Pooled, PooledJoint, laws_of
+from dodensity.results.display import Displayed
 from dodensity.results.regions import Ellipsoids, Region, Shape, calibrated, check_region, floor_of
 from dodensity.threads import parallel_map
 from dodensity.treatments.per_row import Assigned
 
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
 
 @dataclass(frozen=True, repr=False)
-class Conditional:
+class Conditional(Displayed):
     """p(y | x, t) for each row, averaged over the folds' models. `Study.conditional` returns it.
 
     Answers are plain arrays with a first axis of rows, and carry no uncertainty. For one outcome,
@@ -104,10 +109,29 @@ class Conditional:
             heights, drawn = self._heights(laws, y, rows, shape, size)
             return heights - floor_of(drawn, sized)[:, None]
 
-        return Region(level, shape, lambda y: self._at(y, margin, size))
+        def example() -> tuple[tuple[Hashable, ...], Array, Array]:
+            first = self.take(0)
+            draws = first.sample(2000)
+            return (
+                self.outcomes,
+                np.atleast_3d(draws)[0],
+                first.region(level, shape).contains(draws)[0],
+            )
 
-    def __repr__(self) -> str:
-        return f"Conditional laws of {', '.join(map(str, self.outcomes))} for {len(self):,} rows"
+        return Region(level, shape, lambda y: self._at(y, margin, size), example)
+
+    def plot(self, ax: "Axes | None" = None) -> Any:
+        """Draws the quantiles of up to 60 rows for each outcome, and returns the axes."""
+        from dodensity.plots.regions import plot_conditional
+
+        return plot_conditional(self, ax)
+
+    def _display(self) -> tuple[str, pd.DataFrame]:
+        first = self.take(np.arange(min(len(self), 5)))
+        means = first.mean().reshape(len(first), -1)
+        heading = f"Conditional laws of {', '.join(map(str, self.outcomes))} for {len(self):,} rows"
+        table = pd.DataFrame(means, columns=[f"mean of {name}" for name in self.outcomes])
+        return heading, table.reset_index(names="row")
 
     @property
     def _is_joint(self) -> bool:

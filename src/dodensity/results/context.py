@@ -32,9 +32,17 @@ class Context:
         return f"do({', '.join(map(str, self.treatments))})"
 
     @property
-    def intervention(self) -> str:
+    def assignment(self) -> str:
         pairs = zip(self.treatments, self.values, strict=True)
-        return f"do({', '.join(f'{name} = {spelt(value)}' for name, value in pairs)})"
+        return ", ".join(f"{name} = {spelt(value)}" for name, value in pairs)
+
+    @property
+    def intervention(self) -> str:
+        return f"do({self.assignment})"
+
+    @property
+    def population(self) -> str:
+        return f" among {self.among}" if self.among else ""
 
 
 def spelt(label: Any, digits: int = 8) -> str:

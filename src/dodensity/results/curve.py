@@ -5,9 +5,11 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
 from dodensity.arrays import Array
+from dodensity.results.display import Displayed
 from dodensity.results.distribution import Distribution
 from dodensity.results.estimate import Estimate
 
@@ -16,7 +18,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, repr=False)
-class Curve:
+class Curve(Displayed):
     """The outcome's distribution at each of a sequence of doses. `Study.curve` returns it.
 
     The first axis of each `Estimate` runs over the doses, and its `band` holds at all at once.
@@ -56,9 +58,9 @@ class Curve:
     def _along(self, ask: Callable[[Distribution], Estimate]) -> Estimate:
         return Estimate.stack([ask(law) for law in self.distributions], self.doses)
 
-    def __repr__(self) -> str:
+    def _display(self) -> tuple[str, pd.DataFrame]:
         first, last = self.distributions[0].context, self.distributions[-1].context
         return (
             f"Curve of {first.outcome} over {len(self.distributions)} doses, "
-            f"from {first.intervention} to {last.intervention}"
-        )
+            f"from {first.intervention} to {last.intervention}. Means, with 95% intervals:"
+        ), self.mean().to_frame()

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from dodensity.results.display import Displayed
 from dodensity.results.distribution import Distribution
 from dodensity.results.estimate import Estimate
 from dodensity.results.summary import stacked
@@ -18,7 +19,7 @@ PARTS = ("total", "composition", "structure")
 
 
 @dataclass(frozen=True, repr=False)
-class Parts:
+class Parts(Displayed):
     """Three `Estimate`s: `total`, and `composition` and `structure`, which add up to it."""
 
     total: Estimate
@@ -30,12 +31,18 @@ class Parts:
         frames = {part: getattr(self, part).to_frame(level) for part in PARTS}
         return stacked("part", frames)
 
-    def __repr__(self) -> str:
-        return f"Decomposition, with 95% intervals:\n{self.to_frame().to_string(index=False)}"
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Draws the three with their bands, and returns the axes."""
+        from dodensity.plots.estimates import plot_estimates
+
+        return plot_estimates({part.capitalize(): getattr(self, part) for part in PARTS}, ax)
+
+    def _display(self) -> tuple[str, pd.DataFrame]:
+        return "Decomposition, with 95% intervals:", self.to_frame()
 
 
 @dataclass(frozen=True, repr=False)
-class Decomposition:
+class Decomposition(Displayed):
     """DiNardo, Fortin and Lemieux's decomposition. `Study.decompose` returns it.
 
     Composition is counterfactual minus reference: the part of the gap that the groups' different
@@ -74,8 +81,8 @@ class Decomposition:
 
         return plot_decomposition(self, ax)
 
-    def __repr__(self) -> str:
-        labels = (self.group.treatment, self.reference.treatment)
-        return "Decomposition of the gap in {} between {!r} and {!r}".format(
-            self.group.context.outcome, *labels
-        )
+    def _display(self) -> tuple[str, pd.DataFrame]:
+        return (
+            f"Decomposition of the gap in {self.group.context.outcome} between "
+            f"{self.group.treatment!r} and {self.reference.treatment!r}. In the mean:"
+        ), self.mean().to_frame()

@@ -19,6 +19,7 @@ from dodensity.estimation.calibration import (
 )
 from dodensity.estimation.estimator import Estimator
 from dodensity.results.context import spelt
+from dodensity.results.display import Displayed
 from dodensity.results.verdict import Finding, findings_of, in_words
 from dodensity.treatments.overlap import Unsupported
 from dodensity.treatments.population import Population
@@ -38,7 +39,7 @@ _CORRECTION = ["treatment", "mean_shift", "in_std", "largest_cdf_shift"]
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Diagnostics:
+class Diagnostics(Displayed):
     """What can be checked of a study. `Study.diagnostics` returns it, and it prints its verdict.
 
     Attributes
@@ -120,12 +121,12 @@ class Diagnostics:
     @property
     def passed(self) -> bool:
         """Whether no check found a problem."""
-        return all(finding.passed for finding in self._findings)
+        return all(finding.passed for finding in self.findings)
 
     @property
     def verdict(self) -> str:
         """A line for each check, in plain words."""
-        return in_words(self._findings)
+        return in_words(self.findings)
 
     def plot(self, ax: Any = None) -> Array:
         """Draws balance and both calibrations, and returns the three axes. `ax` is divided."""
@@ -133,11 +134,12 @@ class Diagnostics:
 
         return plot_diagnostics(self, ax)
 
-    def __repr__(self) -> str:
-        return self.verdict
+    def _display(self) -> tuple[str, None]:
+        return self.verdict, None
 
     @cached_property
-    def _findings(self) -> list[Finding]:
+    def findings(self) -> list[Finding]:
+        """The `topic` of each check, whether it `passed`, and its `text`."""
         tables = (self.overlap, self.balance, self.propensity, self.outcome_model, self.correction)
         return findings_of(*tables)
 

@@ -17,6 +17,7 @@ from dodensity.estimation.grid import Grid
 from dodensity.estimation.influence import CdfEstimate
 from dodensity.results import statistics
 from dodensity.results.context import Context
+from dodensity.results.display import Displayed, figures_of, with_notes
 from dodensity.results.estimate import Estimate, Kind
 from dodensity.results.limits import wilson_draws
 from dodensity.results.summary import summarise
@@ -29,7 +30,7 @@ if TYPE_CHECKING:
 Elementwise = Callable[[Array], ArrayLike]
 
 
-class Distribution:
+class Distribution(Displayed):
     """The law of the outcome if everyone received one treatment. `Study.do` returns it.
 
     Every method but `pdf` reads one monotone CDF, so the answers agree with each other. A scalar
@@ -57,6 +58,16 @@ class Distribution:
         self.discrete = grid.support.discrete
         self.effective_size = context.n_effective
         self.notes = context.notes
+
+    @property
+    def is_binary(self) -> bool:
+        """Whether the outcome takes only two values."""
+        return len(self._grid.support.values) == 2
+
+    @property
+    def is_lumpy(self) -> bool:
+        """Whether point masses hold most rows, so that quantiles hardly move."""
+        return self.discrete or bool(self.point_masses().value.sum() > 0.5)
 
     def cdf(self, y: ArrayLike) -> Estimate:
         """P(Y <= y)."""
@@ -193,10 +204,12 @@ class Distribution:
 
         return plot_distributions([self], ax)
 
-    def __repr__(self) -> str:
+    def __str__(self) -> str:
         context = self.context
-        among = f" among {context.among}" if context.among else ""
-        return f"Distribution of {context.outcome} under {context.intervention}{among}"
+        return f"Distribution of {context.outcome} under {context.intervention}{context.population}"
+
+    def _display(self) -> tuple[str, pd.DataFrame]:
+        return with_notes(str(self), self.notes), figures_of(self.summary())
 
     def _quantile_draws(self, p: Array) -> Array | None:
         errors = self._estimate.total_errors(lambda cdfs: cdfs)

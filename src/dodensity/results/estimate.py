@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -11,13 +11,18 @@ import pandas as pd
 from dodensity.arrays import Array
 from dodensity.errors import InputError
 from dodensity.results import limits
+from dodensity.results.display import Displayed
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
 
 # How the error is distributed, which decides how limits are drawn.
 Kind = Literal["normal", "skewed", "cumulative"]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Estimate:
+class Estimate(Displayed):
     """An estimated number or curve, which a `Distribution` returns.
 
     Estimates of one study can be added, subtracted, multiplied and divided, with each other and
@@ -71,6 +76,12 @@ class Estimate:
         columns = self._keys | figures | {"conf_low": low, "conf_high": high}
         shape = self._value.shape
         return pd.DataFrame({k: np.broadcast_to(v, shape).ravel() for k, v in columns.items()})
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Draws the values with their band, along what they were asked at, and returns the axes."""
+        from dodensity.plots.estimates import plot_estimates
+
+        return plot_estimates({"": self}, ax)
 
     @classmethod
     def stack(cls, estimates: Sequence[Self], keys: dict[str, Array]) -> Self:
@@ -182,8 +193,7 @@ class Estimate:
     def __float__(self) -> float:
         return float(self._value)
 
-    def __repr__(self) -> str:
-        frame, heading = self.to_frame(), "Estimate, with 95% intervals:"
+    def _display(self) -> tuple[str, pd.DataFrame]:
         if self._draws is None:
-            frame, heading = frame.iloc[:, :-3], "Estimate, without intervals:"
-        return f"{heading}\n{frame.to_string(index=False, max_rows=30)}"
+            return "Estimate, without intervals:", self.to_frame().iloc[:, :-3]
+        return "Estimate, with 95% intervals:", self.to_frame()

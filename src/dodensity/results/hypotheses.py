@@ -1,7 +1,7 @@
 """Tests on the largest gap between two CDFs."""
 
-from dataclasses import dataclass
-from typing import Literal, get_args
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Literal, get_args
 
 import numpy as np
 
@@ -9,6 +9,9 @@ from dodensity.arrays import Array
 from dodensity.errors import InputError, listing
 from dodensity.results.distribution import Distribution
 from dodensity.results.gaps import cdf_gap, cdf_values, comparison_points, small_sample_factor
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 Null = Literal["equal", "dominates", "shift"]
 NULLS = get_args(Null)
@@ -33,6 +36,13 @@ class Test:
     null: str
     statistic: float
     p_value: float
+    _drawn: Array = field(repr=False, compare=False)
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Draws the gaps that chance would give, beside the one found, and returns the axes."""
+        from dodensity.plots.checks import plot_test
+
+        return plot_test(self, self._drawn, ax)
 
 
 def run_test(null: str, first: Distribution, second: Distribution) -> Test:
@@ -44,7 +54,8 @@ def run_test(null: str, first: Distribution, second: Distribution) -> Test:
     size = np.positive if null == "dominates" else np.abs
     statistic = max(float(size(gap.value).max()), 0)
     drawn = size(error).max(1) * small_sample_factor(first, second)
-    return Test(null, statistic, (1 + int((drawn >= statistic - 1e-12).sum())) / (1 + len(drawn)))
+    p_value = (1 + int((drawn >= statistic - 1e-12).sum())) / (1 + len(drawn))
+    return Test(null, statistic, p_value, drawn)
 
 
 def _best_shift(first: Distribution, second: Distribution) -> float:

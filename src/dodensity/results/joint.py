@@ -13,7 +13,8 @@ from dodensity.data.checks import checked_size
 from dodensity.data.frames import find_column
 from dodensity.data.points import checked_points
 from dodensity.estimation.joint import JointLaw
-from dodensity.results.comparison import Comparison
+from dodensity.results.comparison import Comparison, difference_display
+from dodensity.results.display import Displayed, figures_of, with_notes
 from dodensity.results.distribution import Distribution
 from dodensity.results.estimate import Estimate
 from dodensity.results.events import Event, indicator
@@ -32,7 +33,7 @@ def _not_joint(name: str, single: type) -> AttributeError:
     return AttributeError(f"A result for several outcomes has no {name!r}.{hint}")
 
 
-class JointDistribution:
+class JointDistribution(Displayed):
     """The law of several outcomes if everyone received one treatment. `Study.do` returns it.
 
     `joint["name"]` is one outcome's `Distribution`. That, `mean`, `covariance` and `probability`
@@ -122,7 +123,12 @@ class JointDistribution:
             return ellipsoid.heights(points[None])[0]
 
         floor = floor_of(heights(draws)[None], level)[0]
-        return Region(level, shape, lambda y: self._at(y, heights) - floor)
+        return Region(
+            level,
+            shape,
+            lambda y: self._at(y, heights) - floor,
+            lambda: (self.outcomes, draws[:2000], heights(draws[:2000]) >= floor),
+        )
 
     def summary(self, level: float = 0.95) -> pd.DataFrame:
         """Each outcome's summary, under a first column `outcome`."""
@@ -137,10 +143,12 @@ class JointDistribution:
     def __getattr__(self, name: str) -> Any:
         raise _not_joint(name, Distribution)
 
-    def __repr__(self) -> str:
-        among = f" among {self.context.among}" if self.context.among else ""
-        names = ", ".join(map(str, self.outcomes))
-        return f"Joint distribution of {names} under {self.context.intervention}{among}"
+    def __str__(self) -> str:
+        names, context = ", ".join(map(str, self.outcomes)), self.context
+        return f"Joint distribution of {names} under {context.intervention}{context.population}"
+
+    def _display(self) -> tuple[str, pd.DataFrame]:
+        return with_notes(str(self), self.notes), figures_of(self.summary())
 
     @property
     def _names(self) -> Array:
@@ -154,7 +162,7 @@ class JointDistribution:
 
 
 @dataclass(frozen=True, repr=False)
-class JointComparison:
+class JointComparison(Displayed):
     """Two joint distributions. `comparison["name"]` is one outcome's `Comparison`.
 
     Attributes
@@ -183,5 +191,5 @@ class JointComparison:
     def __getattr__(self, name: str) -> Any:
         raise _not_joint(name, Comparison)
 
-    def __repr__(self) -> str:
-        return f"{self.treated!r}, against {self.reference.treatment!r}"
+    def _display(self) -> tuple[str, pd.DataFrame]:
+        return difference_display(self)

@@ -1,13 +1,16 @@
 """Prediction regions, found from draws of the law that they cover."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, get_args
+from typing import TYPE_CHECKING, Any, Literal, get_args
 
 import numpy as np
 
 from dodensity.arrays import Array
 from dodensity.errors import InputError, listing
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 Shape = Literal["density", "ellipsoid"]
 
@@ -25,10 +28,19 @@ class Region:
     level: float
     shape: Shape
     _margin: Callable[[Any], Array]
+    _example: Callable[
+        [], tuple[Sequence[Hashable], Array, Array]
+    ]  # outcomes, draws, and if inside
 
     def contains(self, y: Any) -> Any:
         """Whether each point is inside. Points are given as to the law's `logpdf`."""
         return self._margin(y) >= 0
+
+    def plot(self, ax: "Axes | None" = None) -> Any:
+        """Draws points from the law, inside and outside; of several rows' laws, the first one's."""
+        from dodensity.plots.regions import plot_region
+
+        return plot_region(repr(self), *self._example(), ax)
 
     def __repr__(self) -> str:
         name = "highest-density region" if self.shape == "density" else "ellipsoid"

@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from dodensity.arrays import Array
-from dodensity.data.checks import check_one_spelling
 from dodensity.data.frames import suggestion
 from dodensity.data.rows import Rows
 from dodensity.errors import InputError, listing
@@ -113,4 +112,3 @@ def _check_levels(name: Hashable, labels: list[Any], rows: Rows) -> None:
             f"Column {name!r} has only one arm, {labels[0]!r}. "
             + " ".join([*rows.notes(), "Add rows with another treatment to compare it with."])
         )
-    check_one_spelling(labels, name)

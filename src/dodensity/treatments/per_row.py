@@ -10,8 +10,8 @@ import pandas as pd
 from dodensity.arrays import Array
 from dodensity.data.checks import checked_numbers
 from dodensity.data.encoding import Encoder
-from dodensity.data.frames import select_columns
 from dodensity.data.rows import Rows
+from dodensity.data.tables import read_table
 from dodensity.errors import InputError, listing
 from dodensity.treatments.overlap import Unsupported, check_in_range
 from dodensity.treatments.treatment import Treatment
@@ -81,7 +81,7 @@ def _as_table(treatment: Treatment, t: Any, n_rows: int) -> pd.DataFrame:
     names = list(treatment.names)
     try:
         if isinstance(t, Mapping | pd.DataFrame):
-            table = select_columns(pd.DataFrame(t), names)
+            table = read_table(pd.DataFrame(t), names)
         else:
             table = pd.DataFrame(np.asarray(t, dtype=object), columns=names).infer_objects()
     except InputError:

@@ -50,9 +50,8 @@ class Treatment:
     often_zero: Array  # per dose
 
     @classmethod
-    def of(cls, rows: Rows, declared: Any) -> Self:
+    def of(cls, rows: Rows, types: Mapping[Hashable, Any]) -> Self:
         table, names = rows.treatments, rows.roles.treatments
-        types = _declared_types(declared, names)
         dose_names = tuple(name for name in names if _is_dose(table[name], types.get(name)))
         doses = np.empty((len(rows), len(dose_names)))
         for j, name in enumerate(dose_names):
@@ -140,7 +139,7 @@ class Treatment:
         return dict(zip(self.names, values, strict=True))
 
 
-def _declared_types(declared: Any, names: tuple[Hashable, ...]) -> Mapping[Hashable, Any]:
+def declared_types(declared: Any, names: tuple[Hashable, ...]) -> Mapping[Hashable, Any]:
     if len(names) > MAX_TREATMENTS:
         raise InputError(f"There are {len(names)} treatments. Name at most {MAX_TREATMENTS}.")
     types = declared if isinstance(declared, Mapping) else dict.fromkeys(names, declared)

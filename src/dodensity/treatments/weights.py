@@ -112,7 +112,8 @@ class Weigher:
         notes = []
         if share > NOTED_SHARE or (clipped and dose is None):
             notes.append(
-                f"Overlap is weak: {finding} The outcome model is extrapolated to that share, and "
+                f"Overlap is weak{' in a few rows' * bool(share <= NOTED_SHARE)}: {finding} The "
+                "outcome model is extrapolated to that share, and "
                 f"intervals are widened for it. Weights clipped at {cap:.0f}: {clipped:,}."
             )
         return Weighting(members * rows.weights, weights, unsupported, doubt, notes)

@@ -1,0 +1,198 @@
+"""CSV and TSV files, read as a stream of batches of which only the columns in use are kept."""
+
+import codecs
+import csv
+import io
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import reduce
+from itertools import chain, islice
+from pathlib import Path
+
+import charset_normalizer
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from dodensity.data.files import layout
+from dodensity.data.files.source import Source
+from dodensity.data.reading import Reading
+from dodensity.data.text import MISSING, Notation
+from dodensity.errors import InputError
+
+_SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", " ": "spaces"}
+_ENCODINGS = {"utf_8": "UTF-8", "utf_16": "UTF-16", "cp1252": "Windows-1252"}
+_BLOCK_BYTES = 1 << 22
+_TYPES = (pa.int64(), pa.float64(), pa.string())  # each holds whatever those before it do
+
+
+def open_delimited(path: Path, known: Sequence[Hashable], reading: Reading) -> Source:
+    encoding = _encoding(path)
+    with _utf8(path, encoding) as stream:
+        lines = list(islice(io.TextIOWrapper(stream, "utf-8-sig"), layout.TOP_ROWS))
+    if not "".join(lines).strip():
+        raise InputError(f"{path.name} is empty. It needs a header and rows of data.")
+    if any(line.count("\0") > 2 for line in lines[:2]):
+        raise _not_text(path)
+    splits = {separator: _records(lines, separator) for separator in _SEPARATORS}
+    headers = {mark: layout.header_of(rows, known) for mark, (rows, _) in splits.items()}
+    separator = max(headers, key=lambda mark: headers[mark][1])
+    (rows, ends), position = splits[separator], headers[separator][0]
+    header, body = rows[position], [row for row in rows[position + 1 :] if not layout.is_blank(row)]
+    if body and {len(row) for row in body[:20]} == {len(header) + 1}:
+        # Either each row ends in a separator, or R has put row names in front.
+        header = ["", *header] if any(row[-1].strip() for row in body[:20]) else [*header, ""]
+    notation = Notation.of(reading, chain(*body), points_may_group=separator == ";")
+    is_padded = f"{separator} " in lines[ends[position] - 1]
+    file = _Delimited(path, encoding, separator, ends[position], is_padded, header, notation)
+    features = [f"text with {_SEPARATORS[separator]}", _ENCODINGS[encoding]]
+    features += ["decimal commas"] * (notation.decimal == ",")
+    features += [f"header on line {ends[position]}"] * (position > 0)
+    return Source(header, ", ".join(features), file.columns, file.notes)
+
+
+def _encoding(path: Path) -> str:
+    """That of the first stretch that is not plain ASCII."""
+    with pa.input_stream(path) as stream:
+        blocks = iter(lambda: stream.read(_BLOCK_BYTES), b"")
+        sample = next((block for block in blocks if not block.isascii()), b"")
+        while sample[-1:] > b"\x7f" and (more := stream.read(2)):  # to end on a whole character
+            sample += more
+    matches = charset_normalizer.from_bytes(sample, cp_isolation=list(_ENCODINGS), threshold=1.0)
+    if (best := matches.best()) is None:
+        raise _not_text(path)
+    return best.encoding
+
+
+def _not_text(path: Path) -> InputError:
+    return InputError(
+        f"{path.name} is not a text file. Give it the extension of its format: .parquet, .xlsx, "
+        ".dta, .sav, .sas7bdat, .xpt or .csv.gz."
+    )
+
+
+def _utf8(path: Path, encoding: str) -> pa.NativeFile:
+    return pa.transcoding_input_stream(pa.input_stream(path), codecs.lookup(encoding).name, "utf-8")
+
+
+def _records(lines: list[str], separator: str) -> tuple[list[list[str]], list[int]]:
+    """The cells of each record, and the line on which it ends."""
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    rows, ends = [], []
+    try:
+        for row in reader:
+            rows.append(row)
+            ends.append(reader.line_num)
+    except csv.Error:
+        pass  # under a wrong separator, a whole line may be one oversized cell
+    return rows, ends
+
+
+@dataclass(frozen=True)
+class _Delimited:
+    path: Path
+    encoding: str
+    separator: str
+    skipped_lines: int
+    is_padded: bool
+    header: list[str]
+    notation: Notation
+    notes: list[str] = field(default_factory=list)
+
+    def columns(self, positions: list[int]) -> list[pd.Series]:
+        types = dict.fromkeys(positions, _TYPES[0])
+        parts = self._converted(types)
+        # Text that first shows far down a column means that the cells above it are text too.
+        late = [j for j, own in parts.items() if own and own[0].type != types[j] == pa.string()]
+        parts |= self._converted(dict.fromkeys(late, pa.string())) if late else {}
+        columns = {}
+        for j, kind in types.items():
+            cells = pa.chunked_array([part.cast(kind, safe=False) for part in parts.pop(j)], kind)
+            if kind == pa.string():
+                labels = cells.dictionary_encode().to_pandas().rename(self.header[j].strip())
+                columns[j] = self.notation.parse(labels)
+            else:
+                columns[j] = cells.to_pandas()
+            del cells
+            pa.default_memory_pool().release_unused()
+        return [columns[j] for j in positions]
+
+    def _converted(self, types: dict[int, pa.DataType]) -> dict[int, list[pa.Array]]:
+        """Each column's batches. `types` are widened as the cells require."""
+        parts: dict[int, list[pa.Array]] = {j: [] for j in types}
+        for batch in self._batches():
+            for j in types:
+                cells = pc.utf8_trim_whitespace(batch.column(j))
+                cells = pc.if_else(pc.is_in(cells, pa.array(MISSING)), None, cells)
+                tries = (self._cast(cells, kind) for kind in _TYPES[_TYPES.index(types[j]) :])
+                parts[j].append(next(part for part in tries if part is not None))
+                types[j] = parts[j][-1].type
+        return parts
+
+    def _cast(self, cells: pa.Array, kind: pa.DataType) -> pa.Array | None:
+        if kind == pa.float64() and (mark := self.notation.plain_mark) != ".":
+            if mark is None or pc.any(pc.match_substring(cells, ".")).as_py():
+                return None
+            cells = pc.replace_substring(cells, ",", ".")
+        try:
+            cells[:100].cast(kind)  # a cast that fails is slow
+            return cells.cast(kind)
+        except pa.ArrowInvalid:
+            return None
+
+    def _batches(self) -> Iterator[pa.RecordBatch]:
+        """All cells as text, without blank rows and the footer."""
+        self.notes.clear()
+        last = None
+        for batch in filter(len, map(_without_blank_rows, self._parsed())):
+            if last is not None:
+                yield last
+            last = batch
+        if last is not None:
+            bottom = [list(row.values()) for row in last[-layout.BOTTOM_ROWS :].to_pylist()]
+            footer = layout.footer_of(bottom)
+            self.notes.extend(footer)
+            yield last[: len(last) - len(footer)]
+
+    def _parsed(self) -> Iterator[pa.RecordBatch]:
+        names, misfits = list(map(str, range(len(self.header)))), []
+
+        def on_misfit(row: pyarrow.csv.InvalidRow) -> str:
+            if row.actual_columns == 1 and layout.is_remark(row.text):
+                self.notes.append(layout.skipped(row.text))
+            elif row.text.strip(f" \t\x1a{self.separator}"):
+                misfits.append(row)
+            return "skip"
+
+        stream = _utf8(self.path, self.encoding)
+        if self.is_padded:  # Arrow honours a quote only right after the separator
+            padded, tight = f'{self.separator} "'.encode(), f'{self.separator}"'.encode()
+            stream = pa.TransformInputStream(stream, lambda b: bytes(b).replace(padded, tight))
+        with stream:
+            for batch in pyarrow.csv.open_csv(
+                stream,
+                pyarrow.csv.ReadOptions(
+                    column_names=names, skip_rows=self.skipped_lines, block_size=_BLOCK_BYTES
+                ),
+                pyarrow.csv.ParseOptions(
+                    delimiter=self.separator, newlines_in_values=True, invalid_row_handler=on_misfit
+                ),
+                pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+            ):
+                if not misfits:
+                    yield batch
+        for row in misfits:
+            raise InputError(
+                f"{self.path.name} has {len(names)} columns, but the line {row.text[:60]!r} has "
+                f"{row.actual_columns}. Correct it, and check that the file is not cut short."
+            )
+
+
+def _without_blank_rows(batch: pa.RecordBatch) -> pa.RecordBatch:
+    def is_filled(cells: pa.Array) -> pa.Array:
+        return pc.not_equal(pc.utf8_trim_whitespace(cells), "")
+
+    if any(pc.all(is_filled(cells)).as_py() for cells in batch.columns[:3]):
+        return batch
+    return batch.filter(reduce(pc.or_, map(is_filled, batch.columns)))

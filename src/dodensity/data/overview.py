@@ -1,0 +1,48 @@
+"""What was read: each column's role and type."""
+
+from collections.abc import Hashable, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dodensity.data.encoding import is_category, is_date
+from dodensity.data.roles import Roles
+from dodensity.errors import listing
+
+
+def column_table(
+    frame: pd.DataFrame, roles: Roles, words: Mapping[Hashable, Any], doses: tuple[Hashable, ...]
+) -> pd.DataFrame:
+    """column, role, type, values and missing. `words` gives the numbers of an outcome's words."""
+    records = []
+    for name, role in roles.by_column().items():
+        column = frame[name]
+        if role == "cluster":
+            kind, values = "labels", ""
+        elif role == "treatment" and name not in doses:
+            kind, values = "arms", _labels(column)
+        elif is_date(column):
+            ends = pd.Series(column.dropna().agg(["min", "max"])).astype(str)
+            kind, values = "date", " to ".join(end[:10] for end in ends)
+        elif role == "confounder" and is_category(column):
+            kind, values = "category", _labels(column)
+        else:
+            kind = "dose" if role == "treatment" else "number"
+            scores = words.get(name, {})
+            values = ", ".join(f"{word} = {k}" for word, k in scores.items()) or _range(column)
+        records.append((name, role, kind, values, int(column.isna().sum())))
+    return pd.DataFrame(records, columns=["column", "role", "type", "values", "missing"])
+
+
+def _labels(column: pd.Series) -> str:
+    levels = sorted(pd.Index(column.dropna().unique()).astype(object), key=str)
+    return listing(levels, 5) + f" ({len(levels):,} in all)" * (len(levels) > 5)
+
+
+def _range(column: pd.Series) -> str:
+    if column.dtype.kind == "m" or not column.count():
+        return ""
+    numbers = column if column.dtype.kind in "fiub" else pd.to_numeric(column, errors="coerce")
+    ends = np.array([numbers.min(), numbers.max()], float)
+    return " to ".join(f"{end:,.0f}" if 1e4 <= abs(end) < 1e15 else f"{end:.4g}" for end in ends)
