@@ -142,6 +142,6 @@ def test_command_line(tmp_path, monkeypatch, capsys):
     assert checks["tests"][0]["p_value"] == versus.test("equal").p_value
     assert "'=b" in set(pd.read_csv("out/balance.csv").term) and Path("out/balance.png").exists()
     assert main([*arguments, "--out=out", "--force"]) == 0
-    assert len(list(Path("out").iterdir())) == 4
+    assert len(list(Path("out").iterdir())) == 5
     for bad in ("--among=y=1", "--among=a=x", "--statistics=ginny", "--graph=t->a->y;=b->y;g->y"):
         assert main([*arguments, bad]) == 2

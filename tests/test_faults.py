@@ -88,7 +88,7 @@ def test_the_seed_reaches_every_learner(table):
 
 
 def test_a_rare_arm_is_named_or_reaches_every_fold(table):
-    table["t"] = table.t.astype(str).mask(table.index < 3, "rare")
+    table["t"] = table.t.map({0: "off", 1: "on"}).mask(table.index < 3, "rare")
     with pytest.raises(dd.InputError, match="Arm 'rare' of column 't' has only 3 rows"):
         fit(table)
     table.loc[:9, "t"] = "rare"

@@ -60,6 +60,12 @@ def test_a_stray_word_never_makes_numbers_a_category(table):
     assert len(quick(table.assign(b=counts)).categories("b")) == 4  # text on purpose
 
 
+def test_a_row_of_units_is_named_even_if_it_has_no_treatment(table):
+    units = pd.DataFrame({"b": ["kg"]})
+    with pytest.raises(dd.InputError, match=r"'b' holds numbers, but also 'kg'.*units"):
+        quick(pd.concat([units, table.round()]))
+
+
 def test_spellings(table):
     expected = figures(quick(table))
     table["t"] = np.where(table.t, np.where(table.index % 3, "Treated", "treated "), "Control")

@@ -139,8 +139,8 @@ def fit(
 
         check_backdoor(graph, roles, table.header.names)
     names, types = list(roles.by_column()), declared_types(treatment_type, roles.treatments)
-    frame, doses = table.read(names), [name for name in types if types[name] == "dose"]
-    recoding = Recoding.of(frame, roles, reading, table.value_labels(names), doses)
+    frame = table.read(names)
+    recoding = Recoding.of(frame, roles, reading, table.value_labels(names), types)
     frame = recoding(frame)
     rows = read_rows(frame, roles)
     assigned = Treatment.of(rows, types)

@@ -66,7 +66,6 @@ def checked_weights(column: pd.Series) -> Array:
 def check_confounder(column: pd.Series) -> None:
     cells = column.dropna()
     if is_category(cells):
-        check_no_stray_text(column)
         unique = cells.nunique() > max(20, len(cells) / 2)
     else:
         unique = cells.dtype.kind in "fiu" and _is_row_number(cells)

@@ -12,6 +12,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from dodensity.data.checks import check_no_stray_text
 from dodensity.data.encoding import MAX_LEVELS, is_category
 from dodensity.data.frames import Header, folded, suggestion
 from dodensity.data.reading import Reading, as_list, by_column, flag
@@ -43,9 +44,9 @@ class Recoding:
         roles: Roles,
         reading: Reading,
         value_labels: Mapping[Hashable, dict[Any, str]],
-        doses: list[Hashable],
+        types: Mapping[Hashable, Any],
     ) -> Self:
-        """`doses` are the treatments that were declared to be doses."""
+        """`types` says which treatments were declared to be arms or doses."""
         header = Header(list(frame.columns))
         missing = {_used(k, header, "missing"): v for k, v in by_column(reading.missing).items()}
         orders = {_used(k, header, "order"): v for k, v in by_column(reading.order).items()}
@@ -58,9 +59,10 @@ class Recoding:
             if role == "outcome":
                 plan.score(labels, orders.get(name) or orders.get(None, []))
             elif role in ("treatment", "confounder"):
-                plan.name_levels(
-                    labels, True if name in nominal else False if name in doses else None
-                )
+                is_nominal = True if name in nominal else {"dose": False}.get(types.get(name, ""))
+                plan.name_levels(labels, is_nominal)
+                if plan.is_text() and not types.get(name):
+                    check_no_stray_text(plan.column)
                 plan.settle_spellings(reading.spellings, role)
         return recoding
 
@@ -87,7 +89,7 @@ class _Plan:
     recoding: Recoding
 
     def declare_missing(self, codes: list[Any], declared: Any) -> None:
-        if self._is_text() and (strays := _no_numbers_among_numbers(self.column, codes)):
+        if self.is_text() and (strays := _no_numbers_among_numbers(self.column, codes)):
             self._add(_as_numbers, strays=strays)
         if codes:
             self._add(_without, codes=codes)
@@ -113,7 +115,7 @@ class _Plan:
         self._add(_renamed, names=dict(zip(values, names if labels else values, strict=True)))
 
     def settle_spellings(self, spellings: str | None, role: str) -> None:
-        if spellings == "keep" or not self._is_text():
+        if spellings == "keep" or not self.is_text():
             return
         counts = self.column.value_counts()
         commonest: dict[str, Any] = {}
@@ -138,7 +140,7 @@ class _Plan:
     def score(self, labels: dict[Any, str], order: list[Any]) -> None:
         """Makes an outcome of words a number: its place in their order, from 0."""
         self._drop_non_answers(labels)
-        if not (labels or order or self._is_text()):
+        if not (labels or order or self.is_text()):
             return
         values = self.column.dropna().unique().tolist()
         words = {value: folded(labels.get(value, _plain(value))) for value in values}
@@ -168,7 +170,7 @@ class _Plan:
                 self._add(_without, codes=[code])
                 self._note(f"has the label {label!r} in {count:,} rows, which count as missing.")
 
-    def _is_text(self) -> bool:
+    def is_text(self) -> bool:
         return self.column.dtype.kind == "O" and is_category(self.column)
 
     def _add(self, function: Callable[..., pd.Series], **settings: Any) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from dodensity.arrays import Array
-from dodensity.data.checks import check_no_stray_text, checked_numbers
+from dodensity.data.checks import checked_numbers
 from dodensity.data.encoding import is_category
 from dodensity.data.rows import Rows
 from dodensity.errors import InputError, listing
@@ -155,10 +155,7 @@ def declared_types(declared: Any, names: tuple[Hashable, ...]) -> Mapping[Hashab
 def _is_dose(column: pd.Series, declared: str | None) -> bool:
     if declared is not None:
         return declared == "dose"
-    if is_category(column):
-        check_no_stray_text(column)
-        return False
-    return bool(column.nunique() > MAX_NUMERIC_ARMS)
+    return not is_category(column) and bool(column.nunique() > MAX_NUMERIC_ARMS)
 
 
 def _checked_dose(column: pd.Series) -> Array:
