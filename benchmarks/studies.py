@@ -53,7 +53,7 @@ STUDIES = {
 
 def direct_mean(study, label):
     """The textbook AIPW mean from the study's nuisances: no grid, no CDF and no weight cap."""
-    rows, nuisances = study._estimator.rows, study._estimator.nuisances
+    rows, nuisances = study._table.sample.rows, study._table.sample.nuisances
     treatment = study._estimator.treatment
     code = treatment.resolve(label).code
     # Levels crowd into the upper tail, where a long-tailed or mostly zero outcome has its mean.
@@ -63,7 +63,7 @@ def direct_mean(study, label):
         X = treatment.design(rows.design(index), code, ())
         fitted[index] = model.quantile(X, [(edges[:-1] + edges[1:]) / 2]) @ np.diff(edges)
     own = (treatment.arms.codes == code) & rows.observed
-    chances = nuisances.chances.propensities[own, code] * nuisances.chances.seen[own, code]
+    chances = nuisances.chances.of(code, np.ones(len(treatment.arms)), None)[own]
     return fitted.mean() + np.average(rows.outcome[own] - fitted[own], weights=1 / chances)
 
 

@@ -8,6 +8,8 @@ from sklearn.base import BaseEstimator
 from threadpoolctl import threadpool_limits
 
 import dodensity as dd
+from dodensity import parts
+from dodensity.data import sampling
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40)
 settings.load_profile("seeded")
@@ -96,3 +98,10 @@ def table():
 @pytest.fixture(scope="session")
 def study():
     return fit(confounded())
+
+
+@pytest.fixture
+def small_limits(monkeypatch):
+    """So that a few thousand rows are cut into blocks and sampled."""
+    monkeypatch.setattr(parts, "BLOCK_ROWS", 2000)
+    monkeypatch.setattr(sampling, "FULL_SAMPLE", 2000)

@@ -15,7 +15,7 @@ from sklearn.linear_model import LogisticRegression
 
 import dodensity as dd
 from dodensity.estimation.sums import moved_indicators
-from dodensity.treatments.kernel import local_linear
+from dodensity.treatments.kernel import Kernel
 from tests.conftest import KINDS, assert_near, dosed, effect, figures, fit, outcome_of_kind
 
 
@@ -42,8 +42,8 @@ def test_a_curve_is_do_at_each_dose_with_a_wider_band(study):
 
 
 def test_the_weights_are_the_true_density_ratio(study):
-    estimator, table = study._estimator, dosed()
-    found = estimator.nuisances.chances.of(0, np.ones(1), 1.0)
+    sample, table = study._table.sample, dosed()
+    found = sample.nuisances.chances.of(0, np.ones(1), 1.0)
     truth = stats.norm.pdf(1, 0.5 * table.a) / stats.norm.pdf(1, 0, np.sqrt(1.25))
     assert np.abs(np.log(found / truth)).mean() < 0.1
 
@@ -147,9 +147,8 @@ def test_local_linear_weights_equal_a_weighted_regression(seed, edge):
     distances, weights, noise = rng.uniform(edge, 3, 200), rng.random(200), rng.normal(size=200)
     y = distances + 0.1 * noise
     intercept = np.polynomial.polynomial.polyfit(distances, y, 1, w=np.sqrt(weights))[0]
-    assert np.average(y, weights=local_linear(weights, distances)) == pytest.approx(
-        intercept, abs=0.02
-    )
+    tilt = Kernel(None, 1).centred(distances, weights).tilt(distances)
+    assert np.average(y, weights=weights * tilt) == pytest.approx(intercept, abs=0.02)
 
 
 def test_an_outcome_moved_to_its_own_dose_stays_put():

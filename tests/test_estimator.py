@@ -7,7 +7,7 @@ from scipy import stats
 from scipy.special import expit
 
 import dodensity as dd
-from dodensity.estimation import folds, scoring
+from dodensity.estimation import scoring
 from tests.conftest import FixedNormal, assert_near, confounded, effect, figures, fit
 
 
@@ -134,7 +134,7 @@ def test_populations():
 
 def test_a_single_split_scores_the_other_rows(table):
     study = fit(table, folds=0.8)
-    assert len(study._estimator.nuisances.scored[0]) == 120
+    assert len(study._table.sample.nuisances.scored[0]) == 120
     assert_near(effect(study), 1)
 
 
@@ -142,10 +142,3 @@ def test_chunks_change_nothing(study, monkeypatch):
     expected = figures(study)
     monkeypatch.setattr(scoring, "_ROWS_PER_TASK", 37)
     np.testing.assert_allclose(figures(fit(confounded())), expected, rtol=1e-5)
-
-
-def test_capped_training_keeps_a_rare_arm(monkeypatch):
-    monkeypatch.setattr(folds, "MAX_TRAINING_ROWS", 600)
-    table = confounded(5000)
-    table = table[(table.t == 0) | (table.index % 12 == 0)]
-    assert_near(effect(fit(table)), 1)

@@ -98,7 +98,7 @@ def test_steps_are_found_by_name_in_a_study():
     roles = {"outcome": "y", "treatment": "t", "confounders": ["g", *months[::-1]], "folds": 2}
     study = dd.fit(table, **roles, model=CNNLSTM(steps=months))
     assert (study.do(True).mean() - study.do(False).mean()).value == pytest.approx(1, abs=0.3)
-    assert study._nuisances.models[0].steps == [[5], [4], [3], [2]]
+    assert study._table.sample.nuisances.models[0].steps == [[5], [4], [3], [2]]
     for steps in (["m0", "g"], [["m0", "m1"], ["m2"]], 4):
         with pytest.raises(dd.InputError, match="steps="):
             dd.fit(table, **roles, model=CNNLSTM(steps=steps))

@@ -17,8 +17,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import PolynomialFeatures
 
 import dodensity as dd
+from dodensity import extras
 from dodensity.cli import main
-from dodensity.models import ClassifierMCD, catalogue, extras
+from dodensity.models import ClassifierMCD, catalogue
 from dodensity.models.classifier_mcd.pairs import Pool, make_pairs
 from tests.conftest import FixedNormal, assert_near, confounded, fit
 
@@ -100,7 +101,7 @@ def test_validation_keeps_units_apart_and_unpaired_data_feed_the_mismatches():
 def test_algorithm_1_equals_a_naive_loop():
     table = confounded(503)
     study = fit(table, model=FixedNormal(), method="plugin", folds=0.8)
-    (averaged,) = study._estimator.nuisances.scored
+    (averaged,) = study._table.sample.nuisances.scored
     assert len(averaged) == 503 - int(0.8 * 503)
     naive = [np.mean([stats.norm.cdf(y, table.a[j], 1.5) for j in averaged]) for y in (-1, 0, 2)]
     np.testing.assert_allclose(study.do(1).cdf([-1, 0, 2]).value, naive, atol=1e-4)

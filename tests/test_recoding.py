@@ -46,7 +46,7 @@ def test_missing_codes(table):
         np.testing.assert_allclose(
             figures(quick(holes.astype(object).where(holes.notna(), stray))), expected
         )
-    with pytest.warns(dd.DataWarning, match="'b' holds -9 in 9 rows.*--missing -9"):
+    with pytest.warns(dd.DataWarning, match="'b' holds -9, far.*--missing -9"):
         quick(holes.fillna({"b": -9}))
 
 

@@ -1,7 +1,7 @@
 """Array types and the few helpers that every layer shares."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +10,14 @@ Array = NDArray[Any]
 Rng = np.random.Generator
 
 CHUNK_ROWS = 2048
+WIDE_CHUNK_ROWS = 8192  # for matrix products, which gain from more
+
+
+class Addable:
+    """For a dataclass of totals, which add up field by field."""
+
+    def __add__(self, other: Self) -> Self:
+        return type(self)(*(total + vars(other)[name] for name, total in vars(self).items()))
 
 
 def chunks(n_rows: int, size: int = CHUNK_ROWS) -> Iterator[slice]:
@@ -24,6 +32,17 @@ def rows_per_chunk(points_per_row: int) -> int:
 def thinned(index: Array, most: int) -> Array:
     """At most so many entries, evenly spaced."""
     return index[:: -(-len(index) // most) or 1]
+
+
+def resampled(index: Array, weights: Array) -> Array:
+    """Some of the entries, each with a chance in proportion to its weight."""
+    passed = np.floor(np.cumsum(weights / weights.max(initial=1e-300)) + 1e-6)
+    return index[np.diff(passed, prepend=0) > 0]
+
+
+def mean_of(weights: Array) -> float:
+    """Without overflow, whatever their units."""
+    return float(weights.max() * np.mean(weights / weights.max()))
 
 
 def effective_size(weights: Array) -> float:

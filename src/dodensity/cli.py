@@ -42,10 +42,11 @@ def estimate(
     model: str | None = None,
     method: Literal["aipw", "plugin", "ipw"] = "aipw",
     treatment_type: Literal["arms", "dose"] | None = None,
-    folds: float = 5,
+    folds: float | None = None,
     level: Annotated[float, Parameter(validator=validators.Number(gt=0, lt=1))] = 0.95,
     seed: int = 0,
     n_jobs: int | None = None,
+    scheduler: str | None = None,
     statistics: str = "",
     tests: bool = False,
     harmed: bool = False,
@@ -107,13 +108,16 @@ def estimate(
     treatment_type
         By default a column of more than 10 different numbers is a dose.
     folds
-        The number of cross-fitting folds, or the fraction to train on.
+        The number of cross-fitting folds, or the fraction to train on. By default 5, and fewer for
+        large tables.
     level
         The confidence level of the tables.
     seed
         Fixes every random choice.
     n_jobs
         The number of threads; by default all cores.
+    scheduler
+        The address of a Dask scheduler, whose workers are to fit and score.
     statistics
         More statistics, with differences and ratios, separated by commas: mean, std, gini, entropy,
         log, power:K, above:Y, atmost:Y, quantile:P, range:P, bottom:P and top:P.
@@ -186,10 +190,10 @@ def estimate(
         weights=weights,
         cluster=cluster,
         treatment_type=treatment_type,
-        folds=int(folds) if folds == folds // 1 else folds,
+        folds=int(folds) if folds is not None and folds == folds // 1 else folds,
         seed=seed,
         n_jobs=n_jobs,
-        progress=sys.stderr.isatty(),
+        scheduler=scheduler,
         sheet=sheet,
         decimal=decimal,
         date_order=date_order,
@@ -238,7 +242,6 @@ def demo() -> None:
         outcome=outcome,
         treatment=treatment,
         confounders=table.columns.drop([outcome, treatment]),
-        progress=sys.stderr.isatty(),
     )
     analysis = Analysis.of(study, reference="continue")
     names = (f"dodensity-demo{f'-{k}' * (k > 1)}.png" for k in count(1))

@@ -9,7 +9,7 @@ class InputError(ValueError):
 
 
 class MissingExtra(InputError, ImportError):
-    """A model's library is not installed. The message gives the command."""
+    """An optional library is not installed. The message gives the command."""
 
 
 class OverlapWarning(UserWarning):

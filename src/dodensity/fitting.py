@@ -1,34 +1,42 @@
 """`fit`: the wiring from a table to a study."""
 
 import os
+import sys
 import warnings
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from numbers import Integral
 from typing import Any, get_args
 
 import numpy as np
 
+from dodensity.data.frames import Header
 from dodensity.data.origin import Origin, as_code, shareable
 from dodensity.data.overview import column_table
-from dodensity.data.reading import DateOrder, Decimal, Reading, Spellings
+from dodensity.data.reading import DateOrder, Decimal, Reading, Spellings, as_list
 from dodensity.data.recoding import Recoding
 from dodensity.data.roles import Roles
-from dodensity.data.rows import Rows, read_rows
-from dodensity.data.tables import Table
+from dodensity.data.rows import Rows, Schema
+from dodensity.data.sampling import Drawn
+from dodensity.data.tables import Table, is_dask
+from dodensity.data.usable import Counts, usable_rows
 from dodensity.errors import DataWarning, InputError, OverlapWarning, listing
+from dodensity.estimation.block import Block
+from dodensity.estimation.cross_fit import CrossFit
 from dodensity.estimation.estimator import Estimator
+from dodensity.estimation.fitted_table import FittedTable
 from dodensity.estimation.folds import make_folds
 from dodensity.estimation.influence import Method
 from dodensity.estimation.model_choice import ModelChoice
-from dodensity.estimation.nuisances import fit_nuisances
 from dodensity.estimation.sums import Groups
+from dodensity.extras import is_installed, require
 from dodensity.joint_study import JointStudy
 from dodensity.models import DensityModel
 from dodensity.models.catalogue import canonical_name
-from dodensity.progress import progress_bar
+from dodensity.parts import Parts
 from dodensity.study import Among, Study
-from dodensity.treatments.treatment import Treatment, TreatmentType, declared_types
+from dodensity.treatments.treatment import Treatment, TreatmentType, declared_types, is_dose
 
 
 def fit(
@@ -45,10 +53,11 @@ def fit(
     weights: Hashable | None = None,
     cluster: Hashable | None = None,
     treatment_type: TreatmentType | Mapping[Hashable, TreatmentType] | None = None,
-    folds: float = 5,
+    folds: float | None = None,
     seed: int = 0,
     n_jobs: int | None = None,
-    progress: bool = False,
+    scheduler: Any = None,
+    progress: bool | None = None,
     sheet: str | None = None,
     decimal: Decimal | None = None,
     date_order: DateOrder | None = None,
@@ -62,8 +71,8 @@ def fit(
     Parameters
     ----------
     data
-        A pandas, polars or Arrow table, or the path of a CSV, Parquet, Excel, Stata, SPSS or SAS
-        file.
+        A pandas, polars, Arrow or Dask table, or the path of a CSV, Parquet, Excel, Stata, SPSS or
+        SAS file.
     outcome
         A column of numbers, booleans, yes and no, or ordered categories; or a list of them for
         their joint law. Rows where one is missing are reweighted, and counted.
@@ -97,13 +106,17 @@ def fit(
     treatment_type
         "arms" or "dose", or a dict of them by column, overrides that rule.
     folds
-        The number of cross-fitting folds, or the fraction to train on in a single split.
+        The number of cross-fitting folds, or the fraction to train on in a single split. By
+        default 5, then 3 above 30,000 rows and 2 above 100,000.
     seed
         Fixes every random choice, and replaces the `random_state` of `model` and `propensity`.
     n_jobs
         The number of threads; by default all cores. It does not change results.
+    scheduler
+        The address of a Dask scheduler, or a client, whose workers are to fit and score. A Dask
+        table uses the client that is running.
     progress
-        Whether to show a progress bar.
+        Whether to show progress bars; by default on a terminal.
     sheet, decimal, date_order
         For a file that leaves them open: the workbook's sheet; "." or "," as the mark in 1,234;
         and "dmy" or "mdy" for 03/04/2020.
@@ -138,26 +151,28 @@ def fit(
         from dodensity.data.graph import check_backdoor  # networkx is slow to import
 
         check_backdoor(graph, roles, table.header.names)
-    names, types = list(roles.by_column()), declared_types(treatment_type, roles.treatments)
-    frame = table.read(names)
-    recoding = Recoding.of(frame, roles, reading, table.value_labels(names), types)
-    frame = recoding(frame)
-    rows = read_rows(frame, roles)
+    types = declared_types(treatment_type, roles.treatments)
+    workers = _workers(data, scheduler, n_jobs, progress)
+    frames, recoding = _recoded(table, roles, reading, types, workers)
+    counts = frames.total(partial(Counts.of, roles=roles))
+    frames = frames.map(partial(usable_rows, roles=roles))
+    drawn = Drawn.of(frames, roles, counts.usable, lambda own: not is_dose(own, types), int(seed))
+    rows = Schema.of(drawn.frame, roles, counts).read(drawn.frame, drawn.inflation)
     assigned = Treatment.of(rows, types)
     if method == "ipw" and assigned.n_doses > 1:
         raise InputError("method='ipw' cannot weight for several doses. Use 'aipw' or 'plugin'.")
     origin = Origin(
         table.source.description,
-        column_table(frame, roles, recoding.words, assigned.dose_names),
+        column_table(drawn.frame, rows.schema, recoding.words, assigned.dose_names),
         reading,
         recoding,
-        (*table.source.notes, *recoding.notes, *rows.notes()),
+        (*table.source.notes, *recoding.notes, *counts.notes(roles)),
         arguments | {"confounders": as_code("confounders", list(roles.confounders))},
     )
     for note in origin.notes:
         warnings.warn(note, DataWarning, stacklevel=2)
-    settings = Settings(model, method, propensity, folds, int(seed), n_jobs, progress)
-    study = _study_of(rows, assigned, origin, settings)
+    settings = Settings(model, method, propensity, folds, int(seed))
+    study = _study_of(rows, assigned, origin, settings, workers, drawn)
     for note in study.notes[len(origin.notes) :]:
         warnings.warn(note, OverlapWarning, stacklevel=2)
     return study
@@ -168,41 +183,67 @@ class Settings:
     model: DensityModel | str | None
     method: Method
     propensity: Any
-    folds: float
+    folds: float | None
     seed: int
-    n_jobs: int | None
-    progress: bool = False
 
 
 def unadjusted_study(study: Study, among: Among) -> Study:
     """Of one outcome: what the same rows would say if there were no confounders."""
-    estimator, treatment = study._estimator, study._estimator.treatment
-    rows = estimator.rows.without_confounders(study._population(among).eligible)
+    estimator, population = study._estimator, study._population(among)
+    pilot = estimator.table.pilot(population)
+    rows = pilot.rows.without_confounders(pilot.eligible(population))
     types = {name: "dose" if name in study.doses else "arms" for name in study.treatments}
-    method: Method = "aipw" if treatment.n_doses > 1 else "ipw"
-    settings = Settings(None, method, None, 2, estimator.seed, study._n_jobs)
-    return _study_of(rows, Treatment.of(rows, types), study._origin, settings)
+    settings = Settings(None, "aipw" if len(study.doses) > 1 else "ipw", None, 2, estimator.seed)
+    return _study_of(
+        rows, Treatment.of(rows, types), study._origin, settings, Parts([], study._n_jobs)
+    )
 
 
-def _study_of(rows: Rows, treatment: Treatment, origin: Origin, settings: Settings) -> Study:
-    method, seed, n_jobs = settings.method, settings.seed, settings.n_jobs
+def _workers(data: Any, scheduler: Any, n_jobs: int | None, progress: bool | None) -> Parts:
+    progress = sys.stderr.isatty() if progress is None else progress
+    if scheduler is not None or (is_dask(data) and is_installed("dask")):
+        require("dask", "A scheduler")
+        from dodensity.cluster import RemoteParts, connect
+
+        if (client := connect(scheduler)) is not None:
+            return RemoteParts([], n_jobs, progress, client=client)
+    return Parts([], n_jobs, progress)
+
+
+def _recoded(
+    table: Table, roles: Roles, reading: Reading, types: Mapping[Hashable, Any], workers: Parts
+) -> tuple[Parts, Recoding]:
+    names, nominal = list(roles.by_column()), Header(as_list(reading.categories))
+    detailed = {*roles.outcomes, *roles.treatments, *(name for name in names if name in nominal)}
+    frames, cells = table.blocks(names, workers, detailed)
+    recoding = Recoding.of(cells, roles, reading, table.value_labels(names), types)
+    return frames.map(recoding), recoding
+
+
+def _study_of(
+    rows: Rows,
+    treatment: Treatment,
+    origin: Origin,
+    settings: Settings,
+    workers: Parts,
+    drawn: Drawn | None = None,
+) -> Study:
+    method, seed = settings.method, settings.seed
     fold_rng, group_rng, model_rng, choice_rng = np.random.default_rng(seed).spawn(4)
-    splits = make_folds(settings.folds, rows, treatment, fold_rng)
-    choice = ModelChoice.of(settings.model, method, rows, treatment, splits, choice_rng, n_jobs)
-    with progress_bar("Fitting", len(splits), settings.progress) as advance:
-        nuisances = fit_nuisances(
-            rows, treatment, splits, choice.model, settings.propensity, model_rng, n_jobs, advance
-        )
+    folds = make_folds(settings.folds, rows, treatment, fold_rng)
+    choice = ModelChoice.of(
+        settings.model, method, rows, treatment, folds, choice_rng, workers.n_jobs
+    )
+    fitted, nuisances = CrossFit.fit(
+        rows, treatment, folds, choice.model, settings.propensity, model_rng, workers
+    )
     # A lone dose rests on fewer rows and is asked about many times, so it gets fewer groups.
     groups = Groups.of(rows.units, 400 if treatment.n_doses == 1 else 1000, group_rng)
+    table = FittedTable.of(Block(rows, treatment, nuisances, groups), fitted, drawn, workers)
     if len(rows.supports) == 1:
-        estimator = Estimator(rows, treatment, nuisances, groups, method, seed)
-        return Study(estimator, choice, origin, n_jobs)
-    estimators = [
-        Estimator(rows.marginal(j), treatment, nuisances.marginal(j), groups, method, seed)
-        for j in range(len(rows.supports))
-    ]
-    return JointStudy(rows, nuisances, estimators, choice, origin, n_jobs)
+        return Study(Estimator(table, method, seed), choice, origin, fitted.notes)
+    estimators = [Estimator(table.marginal(j), method, seed) for j in range(len(rows.supports))]
+    return JointStudy(table, estimators, choice, origin, fitted.notes)
 
 
 def _as_code(given: dict[str, Any]) -> dict[str, str]:
@@ -214,7 +255,7 @@ def _as_code(given: dict[str, Any]) -> dict[str, str]:
     return {
         name: code
         for name, code in codes.items()
-        if name not in ("exclude", "n_jobs", "progress")
+        if name not in ("exclude", "n_jobs", "scheduler", "progress")
         and (name not in defaults or code != repr(defaults[name]))
     }
 

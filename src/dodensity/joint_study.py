@@ -1,6 +1,6 @@
 """A study of several outcomes: one study for each, and the joint law that they share."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,11 +8,10 @@ import numpy as np
 from dodensity.arrays import Array
 from dodensity.data.frames import find_column
 from dodensity.data.origin import Origin
-from dodensity.data.rows import Rows
 from dodensity.estimation.estimator import Estimator
+from dodensity.estimation.fitted_table import FittedTable
 from dodensity.estimation.joint import JointLaw
 from dodensity.estimation.model_choice import ModelChoice
-from dodensity.estimation.nuisances import Nuisances
 from dodensity.results import JointComparison, JointDistribution
 from dodensity.study import Among, Study, warn_of_overlap
 
@@ -26,17 +25,15 @@ class JointStudy(Study):
 
     def __init__(
         self,
-        rows: Rows,
-        nuisances: Nuisances,
+        table: FittedTable,
         estimators: list[Estimator],
         choice: ModelChoice,
         origin: Origin,
-        n_jobs: int | None,
+        notes: Sequence[str],
     ) -> None:
-        super().__init__(estimators[0], choice, origin, n_jobs)
-        self._rows, self._nuisances = rows, nuisances
-        self.outcomes = list(rows.roles.outcomes)
-        self._studies = [Study(estimator, choice, origin, n_jobs) for estimator in estimators]
+        super().__init__(estimators[0], choice, origin, notes)
+        self._table, self.outcomes = table, list(table.sample.rows.roles.outcomes)
+        self._studies = [Study(estimator, choice, origin, notes) for estimator in estimators]
         for study in self._studies:
             study._identity = self._identity
 
@@ -76,7 +73,7 @@ class JointStudy(Study):
         by_outcome = [study._distributions(wanted, population) for study in self._studies]
         warn_of_overlap(by_outcome[0], self.notes, stacklevel=4)
         laws = [
-            JointLaw(self._rows, self._nuisances, estimator, at, population, self._n_jobs)
+            JointLaw(self._table, estimator, at, population)
             for at in map(estimator.treatment.resolve, wanted)
         ]
         return list(map(JointDistribution, zip(*by_outcome, strict=True), laws))

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from dodensity.arrays import Array, thinned
+from dodensity.arrays import Array
 from dodensity.data.checks import probabilities
 from dodensity.data.frames import find_column
 from dodensity.data.new_rows import read_new_rows
@@ -20,6 +20,7 @@ from dodensity.errors import DataWarning, InputError, OverlapWarning, listing
 from dodensity.estimation.effects import EffectModel
 from dodensity.estimation.estimator import Estimator
 from dodensity.estimation.model_choice import ModelChoice
+from dodensity.parts import Parts
 from dodensity.results import (
     Comparison,
     Conditional,
@@ -31,7 +32,6 @@ from dodensity.results import (
 from dodensity.results.comparison import Source
 from dodensity.results.context import Context
 from dodensity.results.display import Displayed, with_notes
-from dodensity.threads import parallel_map
 from dodensity.treatments.per_row import Assigned, assign
 from dodensity.treatments.population import Population
 from dodensity.treatments.treatment import Intervention
@@ -66,10 +66,9 @@ class Study(Displayed):
         The labels of the other treatment columns, sorted: tuples if there are several such columns.
     source, columns
         What was read, in words; and a table of each column's role, type, values and missing cells.
-    n_rows
-        The size of the population.
-    row_positions
-        Where its rows lie in the table, counting from 0.
+    n_rows, n_sampled
+        The size of the population, all of which is scored; and how many of its rows the models
+        learnt from.
     model
         The name of the outcome model, or None under `method="ipw"`.
     model_scores
@@ -81,25 +80,29 @@ class Study(Displayed):
     """
 
     def __init__(
-        self, estimator: Estimator, choice: ModelChoice, origin: Origin, n_jobs: int | None
+        self, estimator: Estimator, choice: ModelChoice, origin: Origin, notes: Sequence[str]
     ) -> None:
-        self._estimator, self._origin, self._n_jobs = estimator, origin, n_jobs
+        self._estimator, self._table, self._origin = estimator, estimator.table, origin
         self.source, self.columns = origin.description, origin.columns
-        self._identity = uuid.uuid4().hex
-        self._answers: dict[tuple[str, str, bytes], Distribution] = {}
-        rows, treatment = estimator.rows, estimator.treatment
-        self._rows, self._nuisances = rows, estimator.nuisances
+        self._identity, self._n_jobs = uuid.uuid4().hex, estimator.table.blocks.n_jobs
+        self._answers: dict[tuple[Intervention, Population], Distribution] = {}
+        rows, treatment = estimator.sample.rows, estimator.treatment
         self.outcomes = list(rows.roles.outcomes)
         self.treatments, self.doses = list(treatment.names), list(treatment.dose_names)
         self.confounders = list(rows.roles.confounders)
         self.arms = treatment.arm_labels()
-        self.n_rows, self.row_positions = len(rows), np.flatnonzero(rows.kept)
+        self.n_rows, self.n_sampled = rows.schema.counts.usable, len(rows)
         self.model, self.model_scores, self.settings = (
             choice.name,
             choice.scores,
             choice.description,
         )
-        self.notes = (*origin.notes, *estimator.nuisances.notes)
+        self.notes = (*origin.notes, *notes)
+
+    @cached_property
+    def row_positions(self) -> Array:
+        """Where the population's rows lie in the table, counting from 0."""
+        return np.concatenate(self._table.collect(lambda block: block.rows.positions))
 
     def do(self, t: Any, among: Among = None) -> Any:
         """The `Distribution` of the outcome if everyone received `t`.
@@ -154,7 +157,7 @@ class Study(Displayed):
             raise InputError("diagnostics takes a list of treatments, or none for typical ones.")
         estimator, population = self._estimator, self._population(among)
         interventions = list(map(estimator.treatment.resolve, at or self.typical_treatments(among)))
-        return Diagnostics.of(estimator, interventions, population, self.notes, self._n_jobs)
+        return Diagnostics.of(estimator, interventions, population, self.notes)
 
     def curve(self, doses: Iterable[Any], among: Among = None) -> Any:
         """The `Curve` of distributions along a sequence of doses, each given as for `do`."""
@@ -215,7 +218,9 @@ class Study(Displayed):
 
     def categories(self, confounder: Hashable) -> list[Any] | None:
         """The values of a confounder that is a category; None for a number or a date."""
-        levels = self._rows.encoder.levels.get(find_column(confounder, self.confounders))
+        levels = self._table.sample.rows.encoder.levels.get(
+            find_column(confounder, self.confounders)
+        )
         return None if levels is None else list(levels)
 
     def codes(self, outcome: Hashable) -> dict[Any, Any]:
@@ -262,7 +267,7 @@ class Study(Displayed):
     def _comparison(self, treated: Distribution, other: Distribution, among: Among) -> Comparison:
         resolve = self._estimator.treatment.resolve
         pair = (resolve(treated.treatment), resolve(other.treatment))
-        source = Source(self._estimator, pair, self._population(among), self._n_jobs)
+        source = Source(self._estimator, pair, self._population(among))
         return Comparison(treated, other, source)
 
     def _checked_doses(self, doses: Any) -> list[Any]:
@@ -275,7 +280,9 @@ class Study(Displayed):
     def _confounders_of(self, rows: Any) -> Array:
         if self.model is None:
             raise InputError("method='ipw' fits no model of each row. Use 'aipw' or 'plugin'.")
-        confounders, notes = read_new_rows(rows, self._rows, self._origin)
+        if rows is None:
+            return np.vstack(self._table.collect(lambda block: block.rows.confounders))
+        confounders, notes = read_new_rows(rows, self._table.sample.rows.encoder, self._origin)
         for note in notes:
             warnings.warn(note, DataWarning, stacklevel=3)
         return confounders
@@ -284,12 +291,14 @@ class Study(Displayed):
         codes, doses, notes = assign(self._estimator.treatment, t, len(confounders))
         for note in notes:
             warnings.warn(note, OverlapWarning, stacklevel=4)
-        return Assigned(self._estimator.treatment, self._rows.encoder, confounders, codes, doses)
+        encoder = self._table.sample.rows.encoder
+        return Assigned(self._estimator.treatment, encoder, confounders, codes, doses)
 
     def _conditional(self, confounders: Array, t: Any) -> Conditional:
-        rows, treatment, nuisances = self._rows, self._estimator.treatment, self._nuisances
+        sample = self._table.sample
+        rows, treatment, nuisances = sample.rows, sample.treatment, sample.nuisances
         most = _CHECKED_ROWS // len(nuisances.scored) + 1
-        checked = [thinned(index[rows.observed[index]], most) for index in nuisances.scored]
+        checked = [rows.typical(index[rows.observed[index]], most) for index in nuisances.scored]
         return Conditional(
             rows.roles.outcomes,
             rows.supports,
@@ -309,9 +318,9 @@ class Study(Displayed):
         return EffectModel.fit(self._estimator, self._n_jobs)
 
     def _population(self, among: Among) -> Population:
-        estimator = self._estimator
-        propensities = estimator.nuisances.chances.propensities
-        return Population.of(among, estimator.rows, estimator.treatment, propensities)
+        population = Population.of(among, self._table.sample.rows, self._estimator.treatment)
+        self._table.check(population)
+        return population
 
     def _answered(self, wanted: list[Any], among: Among) -> list[Distribution]:
         distributions = self._distributions(wanted, self._population(among))
@@ -321,22 +330,24 @@ class Study(Displayed):
     def _distributions(self, wanted: list[Any], population: Population) -> list[Distribution]:
         interventions = [self._estimator.treatment.resolve(t) for t in wanted]
         # Threads work on rows for one or two questions, and on questions for a curve.
-        inner, outer = (self._n_jobs, 1) if len(wanted) <= 2 else (1, self._n_jobs)
+        blocks = self._table.blocks
+        by_question = len(wanted) > 2 and not blocks.is_busy
+        inner, outer = (1, self._n_jobs) if by_question else (self._table.n_jobs, 1)
 
         def answer(at: Intervention) -> Distribution:
-            key = (at.description, population.description, population.key())
-            if key not in self._answers:
+            if (key := (at, population)) not in self._answers:
                 self._answers[key] = self._distribution(at, population, inner)
             return self._answers[key]
 
-        return list(parallel_map(answer, interventions, outer))
+        return Parts(interventions, outer, blocks.progress and len(wanted) > 2).collect(
+            answer, "Along the curve"
+        )
 
     def _distribution(
         self, at: Intervention, population: Population, n_jobs: int | None
     ) -> Distribution:
-        estimator, rows = self._estimator, self._estimator.rows
+        estimator, rows = self._estimator, self._estimator.sample.rows
         answer = estimator.estimate(at, population, n_jobs)
-        in_arm = (estimator.treatment.arms.codes == at.code) & population.eligible
         context = Context(
             study=self._identity,
             method=estimator.method,
@@ -347,9 +358,9 @@ class Study(Displayed):
             label=at.label,
             arm=at.code,
             among=population.description,
-            n_effective=answer.n_effective,
-            missing_outcomes=int((in_arm & ~rows.observed).sum()),
-            missing_treatments=rows.missing_treatments,
+            n_effective=answer.tally.effective_size,
+            missing_outcomes=answer.tally.n_unseen,
+            missing_treatments=rows.schema.counts.missing_treatments,
             notes=(*self.notes, *answer.notes),
         )
         return Distribution(answer.grid, answer.cdf, context)

@@ -49,7 +49,6 @@ def checked_outcome(column: pd.Series) -> Array:
 
 
 def checked_weights(column: pd.Series) -> Array:
-    """Weights with a mean of 1."""
     weights = checked_numbers(column, "weight")
     for fault, rows in (("missing", np.isnan(weights)), ("negative", weights < 0)):
         if rows.any():
@@ -57,10 +56,7 @@ def checked_weights(column: pd.Series) -> Array:
                 f"Column {column.name!r} has {fault} weights in {rows.sum():,} rows. Weights must "
                 "be zero or more: correct those rows, or remove them."
             )
-    if not weights.any():
-        raise InputError(f"Column {column.name!r} has no weight above zero. Choose another column.")
-    weights = weights / weights.max()
-    return weights / weights.mean()
+    return weights
 
 
 def check_confounder(column: pd.Series) -> None:

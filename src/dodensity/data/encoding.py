@@ -7,11 +7,12 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from dodensity.arrays import Array
+from dodensity.arrays import Array, thinned
 from dodensity.errors import InputError, listing
 
 MAX_LEVELS = 1000
 MAX_ALL_LEVELS = 10_000
+_MEDIAN_ROWS = 2000
 _NUMERIC = {"integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty"}
 _DATES = {"datetime64", "datetime", "date", "period"}
 
@@ -48,7 +49,10 @@ class Encoder:
         missing = np.isnan(compact)
         compact[:, missing.all(0)] = 0
         flagged = np.flatnonzero(missing.any(0))
-        return cls(list(frame.columns), levels, np.nanmedian(compact, axis=0), flagged)
+        # Where nothing is missing, a median serves only new rows, and a rough one will do.
+        medians = np.median(thinned(compact, _MEDIAN_ROWS), axis=0)
+        medians[flagged] = np.nanmedian(compact[:, flagged], axis=0)
+        return cls(list(frame.columns), levels, medians, flagged)
 
     def compact(self, frame: pd.DataFrame) -> Array:
         if list(frame.columns) != self.names:
@@ -132,9 +136,12 @@ def _levels(column: pd.Series) -> pd.Index:
 
 
 def _compact(frame: pd.DataFrame, levels: dict[int, pd.Index]) -> Array:
-    compact = np.empty(frame.shape)
     plain = [j for j, dtype in enumerate(frame.dtypes) if dtype.kind in "fiub" and j not in levels]
-    compact[:, plain] = frame.iloc[:, plain].to_numpy(float, na_value=np.nan)
+    if len(plain) == frame.shape[1]:
+        compact = np.array(frame.to_numpy(float, na_value=np.nan), order="C")
+    else:
+        compact = np.empty(frame.shape)
+        compact[:, plain] = frame.iloc[:, plain].to_numpy(float, na_value=np.nan)
     for j in set(range(frame.shape[1])).difference(plain):
         compact[:, j] = _encode(frame.iloc[:, j], levels.get(j))
     for name in frame.columns[np.isinf(compact).any(0)]:

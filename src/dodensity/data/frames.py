@@ -10,6 +10,7 @@ import pandas as pd
 import pyarrow as pa
 from scipy.sparse import issparse
 
+from dodensity.arrays import Array
 from dodensity.errors import InputError, listing
 
 
@@ -88,9 +89,12 @@ def suggestion(wanted: object, choices: Iterable[object]) -> str:
     return f"Choose from {listing(by_spelling.values())}."
 
 
-def with_typed_labels(column: pd.Series) -> pd.Series:
-    """Few values may be labels, and a label must be 0.1 as typed, not 0.10000000149."""
-    if column.dtype != np.float32 or column.head(10_000).nunique() > 100:
-        return column
-    codes, values = pd.factorize(column.to_numpy(), use_na_sentinel=False)
-    return pd.Series(values.astype(str).astype(float)[codes], column.index, name=column.name)
+def combinations(frame: pd.DataFrame) -> tuple[Array, list[tuple[Any, ...]]]:
+    """A code for each row, and the cells behind each code, in order of appearance."""
+    codes = np.zeros(len(frame), int)
+    for _, column in frame.items():
+        positions, found = pd.factorize(column)
+        codes = pd.factorize(codes * len(found) + positions)[0]
+    firsts = np.flatnonzero(np.diff(np.maximum.accumulate(codes), prepend=-1))
+    cells = [column.iloc[firsts].tolist() for _, column in frame.items()]
+    return codes, list(zip(*cells, strict=True)) if cells else [()] * len(firsts)

@@ -7,17 +7,14 @@ import numpy as np
 import pandas as pd
 
 from dodensity.arrays import Array
+from dodensity.data.encoding import Encoder
 from dodensity.data.origin import Origin
-from dodensity.data.rows import Rows
 from dodensity.data.tables import Table
 from dodensity.errors import InputError, listing
 
 
-def read_new_rows(data: Any, fitted: Rows, origin: Origin) -> tuple[Array, list[str]]:
+def read_new_rows(data: Any, encoder: Encoder, origin: Origin) -> tuple[Array, list[str]]:
     """Their confounders in compact form, and notes on values that the fit never saw."""
-    if data is None:
-        return fitted.confounders, []
-    encoder = fitted.encoder
     try:
         data = dict(data) if isinstance(data, pd.Series) else data
         table = Table.open(data, encoder.names, replace(origin.reading, sheet=None))

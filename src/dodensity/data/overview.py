@@ -7,16 +7,18 @@ import numpy as np
 import pandas as pd
 
 from dodensity.data.encoding import is_category, is_date
-from dodensity.data.roles import Roles
+from dodensity.data.rows import Schema
 from dodensity.errors import listing
 
 
 def column_table(
-    frame: pd.DataFrame, roles: Roles, words: Mapping[Hashable, Any], doses: tuple[Hashable, ...]
+    frame: pd.DataFrame, schema: Schema, words: Mapping[Hashable, Any], doses: tuple[Hashable, ...]
 ) -> pd.DataFrame:
     """column, role, type, values and missing. `words` gives the numbers of an outcome's words."""
     records = []
-    for name, role in roles.by_column().items():
+    for (name, role), n_empty in zip(
+        schema.roles.by_column().items(), schema.counts.empty_cells, strict=True
+    ):
         column = frame[name]
         if role == "cluster":
             kind, values = "labels", ""
@@ -31,7 +33,7 @@ def column_table(
             kind = "dose" if role == "treatment" else "number"
             scores = words.get(name, {})
             values = ", ".join(f"{word} = {k}" for word, k in scores.items()) or _range(column)
-        records.append((name, role, kind, values, int(column.isna().sum())))
+        records.append((name, role, kind, values, int(n_empty)))
     return pd.DataFrame(records, columns=["column", "role", "type", "values", "missing"])
 
 

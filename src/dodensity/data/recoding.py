@@ -95,8 +95,8 @@ class _Plan:
             self._add(_without, codes=codes)
         if declared is None and (code := _sentinel(self.column)) is not None:
             self._note(
-                f"holds {code} in {(self.column == code).sum():,} rows, far from its other values. "
-                f"It is taken as a real value. If it means missing, pass {flag('missing', code)}."
+                f"holds {code}, far from its other values. It is taken as a real value. "
+                f"If it means missing, pass {flag('missing', code)}."
             )
 
     def name_levels(self, labels: dict[Any, str], is_nominal: bool | None) -> None:

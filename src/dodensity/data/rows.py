@@ -1,39 +1,97 @@
 """A table as checked arrays, each with its role."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 import pandas as pd
 
-from dodensity.arrays import Array
+from dodensity.arrays import Array, mean_of, resampled, thinned
 from dodensity.data.checks import check_confounder, checked_outcome, checked_weights
-from dodensity.data.encoding import Encoder, is_category
+from dodensity.data.encoding import Encoder
 from dodensity.data.roles import Roles
 from dodensity.data.support import Support
+from dodensity.data.usable import Counts
 from dodensity.errors import InputError, listing
 
 MIN_ROWS = 30
 
 
 @dataclass(frozen=True)
-class Rows:
-    """The population: every row that has a treatment and a weight above zero."""
+class Schema:
+    """What all blocks of a table share."""
 
     roles: Roles
-    outcomes: Array  # rows x outcomes; all NaN in a row that lacks any
     supports: tuple[Support, ...]
+    encoder: Encoder
+    counts: Counts
+    mean_weight: float
+
+    @classmethod
+    def of(cls, frame: pd.DataFrame, roles: Roles, counts: Counts) -> Self:
+        """From the usable rows, or from a sample of them that has their witnesses."""
+        if counts.weightless and not counts.usable:
+            raise InputError(
+                f"Column {roles.weights!r} has no weight above zero. Choose another column."
+            )
+        outcomes = _outcomes(frame, roles)
+        supports = _checked_supports(outcomes[~np.isnan(outcomes[:, 0])], roles)
+        for name in roles.confounders:
+            check_confounder(frame[name])
+        if counts.missing_clusters:
+            raise InputError(
+                f"Column {roles.cluster!r} is missing in {counts.missing_clusters:,} rows. "
+                "Give every row a cluster, if need be one of its own."
+            )
+        encoder = Encoder.of(frame[list(roles.confounders)])
+        return cls(roles, supports, encoder, counts, mean_of(_weights(frame, roles)))
+
+    def read(self, frame: pd.DataFrame, inflation: Array | None = None) -> "Rows":
+        """Usable rows, which are indexed by their position in the table."""
+        roles, inflation = self.roles, np.ones(len(frame)) if inflation is None else inflation
+        clusters = None if roles.cluster is None else frame[roles.cluster]
+        return Rows(
+            schema=self,
+            outcomes=_outcomes(frame, roles),
+            treatments=frame[list(roles.treatments)].reset_index(drop=True),
+            confounders=self.encoder.compact(frame[list(roles.confounders)]),
+            weights=_weights(frame, roles) / self.mean_weight * inflation,
+            inflation=inflation,
+            units=np.arange(len(frame)) if clusters is None else pd.factorize(clusters)[0],
+            propensity=None if roles.propensity is None else frame[roles.propensity],
+            positions=frame.index.to_numpy(),
+        )
+
+
+@dataclass(frozen=True)
+class Rows:
+    """The population, a block of it, or a sample that stands for it."""
+
+    schema: Schema
+    outcomes: Array  # rows x outcomes; all NaN in a row that lacks any
     treatments: pd.DataFrame
     confounders: Array  # in the encoder's compact form
-    encoder: Encoder
-    weights: Array
+    weights: Array  # the user's, times the inflation
+    inflation: Array  # how many of the table's rows each stands for
     units: Array  # the cluster of each row, or its own number
     propensity: pd.Series | None
-    kept: Array  # which rows of the user's table these are
-    missing_treatments: int
+    positions: Array  # in the user's table
 
     def __len__(self) -> int:
         return len(self.outcomes)
+
+    @property
+    def roles(self) -> Roles:
+        return self.schema.roles
+
+    @property
+    def encoder(self) -> Encoder:
+        return self.schema.encoder
+
+    @property
+    def supports(self) -> tuple[Support, ...]:
+        return self.schema.supports
 
     @property
     def outcome(self) -> Array:
@@ -49,87 +107,52 @@ class Rows:
         """What a model is fitted to: a vector, or a matrix for several outcomes."""
         return self.outcome if len(self.supports) == 1 else self.outcomes
 
+    @cached_property
+    def observed(self) -> Array:
+        return ~np.isnan(self.outcome)
+
     def marginal(self, j: int) -> Self:
         """The same rows with one outcome."""
         roles = replace(self.roles, outcomes=self.roles.outcomes[j : j + 1])
-        return replace(
-            self, roles=roles, outcomes=self.outcomes[:, [j]], supports=self.supports[j : j + 1]
-        )
+        schema = replace(self.schema, roles=roles, supports=self.supports[j : j + 1])
+        return replace(self, schema=schema, outcomes=self.outcomes[:, [j]])
 
     def without_confounders(self, among: Array) -> Self:
         """Some of the rows, as if from a randomised trial."""
+        roles = replace(self.roles, confounders=(), propensity=None)
         return replace(
             self,
-            roles=replace(self.roles, confounders=(), propensity=None),
+            schema=replace(
+                self.schema, roles=roles, encoder=Encoder.of(self.treatments.iloc[:, :0])
+            ),
             outcomes=self.outcomes[among],
             treatments=self.treatments[among].reset_index(drop=True),
             confounders=self.confounders[among, :0],
-            encoder=Encoder.of(self.treatments.iloc[:, :0]),
             weights=self.weights[among],
+            inflation=self.inflation[among],
             units=pd.factorize(self.units[among])[0],
             propensity=None,
+            positions=self.positions[among],
         )
 
-    @property
-    def observed(self) -> Array:
-        return ~np.isnan(self.outcome)
+    def typical(self, index: Array, most: int | None = None) -> Array:
+        """Some of these rows that stand for them without weights: rare events are rare again."""
+        index = resampled(index, self.inflation[index])
+        return thinned(index, most) if most else index
 
     def design(self, index: Array) -> Array:
         """The confounders of some rows as a finite matrix."""
         return self.encoder.expand(self.confounders[index])
 
-    def notes(self) -> list[str]:
-        weightless = (~self.kept).sum() - self.missing_treatments
-        counted = [
-            (
-                np.isnan(self.outcome).sum(),
-                f"have no {' or no '.join(map(repr, self.roles.outcomes))}. They stay in the "
-                "population, and similar rows are weighted up in their place.",
-            ),
-            (
-                self.missing_treatments,
-                f"have no {' or no '.join(map(repr, self.roles.treatments))} and are left out.",
-            ),
-            (weightless, f"have a weight of 0 in {self.roles.weights!r} and are left out."),
-        ]
-        return [f"{n:,} of {len(self.kept):,} rows {text}" for n, text in counted if n]
 
-
-def read_rows(frame: pd.DataFrame, roles: Roles) -> Rows:
-    kept = np.all([_is_given(frame[name]) for name in roles.treatments], axis=0)
-    missing_treatments = int((~kept).sum())
-    weights = np.ones(len(frame))
-    if roles.weights is not None and kept.any():
-        weights[kept] = checked_weights(frame[roles.weights][kept])
-        kept = kept & (weights > 0)
-    frame = frame[kept].reset_index(drop=True)
-
+def _outcomes(frame: pd.DataFrame, roles: Roles) -> Array:
     outcomes = np.column_stack([checked_outcome(frame[name]) for name in roles.outcomes])
-    incomplete = np.isnan(outcomes).any(1)
-    outcomes[incomplete] = np.nan
-    supports = _checked_supports(outcomes[~incomplete], roles)
-    confounders = frame[list(roles.confounders)]
-    for name in roles.confounders:
-        check_confounder(confounders[name])
-    encoder = Encoder.of(confounders)
-    return Rows(
-        roles=roles,
-        outcomes=outcomes,
-        supports=supports,
-        treatments=frame[list(roles.treatments)],
-        confounders=encoder.compact(confounders),
-        encoder=encoder,
-        weights=weights[kept] / weights[kept].mean(),
-        units=np.arange(len(frame)) if roles.cluster is None else _clusters(frame[roles.cluster]),
-        propensity=None if roles.propensity is None else frame[roles.propensity],
-        kept=kept,
-        missing_treatments=missing_treatments,
-    )
+    outcomes[np.isnan(outcomes).any(1)] = np.nan
+    return outcomes
 
 
-def _is_given(column: pd.Series) -> Array:
-    cells = column.dropna().unique() if is_category(column) else []
-    return (column.notna() & ~column.isin([c for c in cells if not str(c).strip()])).to_numpy()
+def _weights(frame: pd.DataFrame, roles: Roles) -> Array:
+    return np.ones(len(frame)) if roles.weights is None else checked_weights(frame[roles.weights])
 
 
 def _checked_supports(known: Array, roles: Roles) -> tuple[Support, ...]:
@@ -145,12 +168,3 @@ def _checked_supports(known: Array, roles: Roles) -> tuple[Support, ...]:
                 "it. Choose an outcome that varies."
             )
     return tuple(map(Support.of, known.T))
-
-
-def _clusters(column: pd.Series) -> Array:
-    if column.isna().any():
-        raise InputError(
-            f"Column {column.name!r} is missing in {column.isna().sum():,} rows. "
-            "Give every row a cluster, if need be one of its own."
-        )
-    return pd.factorize(column)[0]

@@ -1,9 +1,10 @@
 """The columns in use, from a file or from a table in memory."""
 
 import os
-from collections.abc import Hashable, Sequence
+from collections.abc import Collection, Hashable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -12,8 +13,13 @@ import pandas as pd
 
 from dodensity.data.files import Source, open_file
 from dodensity.data.files.source import unreadable
-from dodensity.data.frames import Header, as_frame, with_typed_labels
+from dodensity.data.frames import Header, as_frame
 from dodensity.data.reading import Reading
+from dodensity.data.witnesses import stacked, witnesses_of
+from dodensity.parts import Parts, block_bounds
+from dodensity.progress import progress_bar
+
+_TOP_ROWS = 10_000  # which show whether a column has few values
 
 
 @dataclass(frozen=True)
@@ -28,6 +34,8 @@ class Table:
             path = Path(data).expanduser()
             source = open_file(path, known, reading)
             return cls(replace(source, description=f"{path.name} ({source.description})"), path)
+        if is_dask(data):
+            return cls(_dask_source(data), None)
         frame = as_frame(data)
 
         def copies(positions: list[int]) -> list[pd.Series]:
@@ -47,10 +55,27 @@ class Table:
         else:
             with unreadable(self.path):
                 columns = list(map(_whole_if_possible, self.source.read(positions)))
-        cells = {k: with_typed_labels(column) for k, column in enumerate(columns)}
-        frame = pd.DataFrame(cells, copy=False)
-        frame.columns = pd.Index(list(names), dtype=object, tupleize_cols=False)
+        cells = (_as_typed(c) if _has_short_labels(c) else c for c in columns)
+        frame = pd.DataFrame(dict(enumerate(cells)), copy=False)
+        frame.columns = _index(names)
         return frame
+
+    def blocks(
+        self, names: Sequence[Hashable], workers: Any, detailed: Collection[Hashable]
+    ) -> tuple[Parts, pd.DataFrame]:
+        """These columns in blocks held by the workers, and rows that show all kinds of cells."""
+        if self.source.partitions is None or not hasattr(workers, "holding_blocks"):
+            with progress_bar("Reading", None, workers.progress):
+                frame = self.read(names)
+            return workers.holding(frame.iloc[a:b] for a, b in block_bounds(len(frame))), frame
+        with unreadable(self.path) if self.path else nullcontext():
+            partitions = self.source.partitions(list(map(self.header.find, names)))
+            blocks = workers.holding_blocks(partitions, _index(names))
+        (top,) = replace(blocks, items=blocks.items[:1]).collect(lambda own: own.head(_TOP_ROWS))
+        short = [name for name, column in top.items() if _has_short_labels(column)]
+        tidied = partial(_tidied, short=short, is_file=self.path is not None)
+        blocks = blocks.map(tidied)
+        return blocks, stacked([tidied(top), witnesses_of(blocks, detailed)])
 
     def value_labels(self, names: Sequence[Hashable]) -> dict[Hashable, dict[Any, str]]:
         labels = ((name, self.source.value_labels.get(self.header.find(name))) for name in names)
@@ -61,10 +86,50 @@ def read_table(data: Any, names: Sequence[Hashable]) -> pd.DataFrame:
     return Table.open(data, names, Reading()).read(names)
 
 
+def is_dask(data: Any) -> bool:
+    return hasattr(data, "to_delayed") and hasattr(data, "columns")
+
+
+def _dask_source(table: Any) -> Source:
+    def columns(positions: list[int]) -> list[pd.Series]:
+        frame = table.iloc[:, positions].compute().reset_index(drop=True)
+        return [column for _, column in frame.items()]
+
+    def partitions(positions: list[int]) -> list[Any]:
+        return list(table.iloc[:, positions].to_delayed())
+
+    return Source(list(table.columns), "a Dask table", columns, partitions=partitions)
+
+
+def _index(names: Sequence[Hashable]) -> pd.Index:
+    return pd.Index(list(names), dtype=object, tupleize_cols=False)
+
+
+def _tidied(block: pd.DataFrame, short: list[Hashable], is_file: bool) -> pd.DataFrame:
+    """What `Table.read` does to whole columns."""
+    block = block.copy(deep=False)
+    for name, column in list(block.items()):
+        own = _whole_if_possible(column) if is_file else column
+        block[name] = _as_typed(own) if name in short and own.dtype == np.float32 else own
+    return block
+
+
 def _whole_if_possible(column: pd.Series) -> pd.Series:
     """So that an arm is 1, and not 1.0, in every format and with empty cells too."""
-    if column.dtype.kind != "f" or column.head(10_000).nunique() > 100:
+    if column.dtype == np.int64 and len(column) > _TOP_ROWS:
+        return pd.to_numeric(column, downcast="integer")  # flags would take as much room as numbers
+    if column.dtype.kind != "f" or column.head(_TOP_ROWS).nunique() > 100:
         return column
     values = column.dropna()
     is_whole = ((values == np.round(values)) & (values.abs() < 2**53)).all()
     return column.astype("Int64" if column.hasnans else int) if is_whole else column
+
+
+def _has_short_labels(column: pd.Series) -> bool:
+    """Few values may be labels, and a label must be 0.1 as typed, not 0.10000000149."""
+    return column.dtype == np.float32 and column.head(_TOP_ROWS).nunique() <= 100
+
+
+def _as_typed(column: pd.Series) -> pd.Series:
+    codes, values = pd.factorize(column.to_numpy(), use_na_sentinel=False)
+    return pd.Series(values.astype(str).astype(float)[codes], column.index, name=column.name)

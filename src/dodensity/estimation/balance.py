@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from dodensity.arrays import Array, chunks, thinned
-from dodensity.estimation.estimator import Estimator
+from dodensity.estimation.block import Block
 from dodensity.models.learners import Design, Sample
 from dodensity.models.learners.basis import evaluate
 from dodensity.treatments.treatment import Intervention
@@ -19,24 +19,24 @@ COLUMNS = ["term", "before", "after", "z", "error_z"]
 
 
 def balance_table(
-    estimator: Estimator, at: Intervention, weighting: Weighting, errors: Array
+    block: Block, at: Intervention, weighting: Weighting, errors: Array
 ) -> pd.DataFrame:
     """For columns, squares and products: gaps to the population in its standard deviations.
 
     `z` tests the gap after weighting. `error_z` tests whether the model's `errors` depend on the
     term. Only where both do is there bias.
     """
-    if not estimator.rows.roles.confounders:
+    if not block.rows.roles.confounders:
         return pd.DataFrame(columns=COLUMNS)
-    names, terms_at = _terms(estimator)
-    members, weights = weighting.members * estimator.scored, weighting.weights
+    names, terms_at = _terms(block)
+    members, weights = weighting.members * block.scored, weighting.weights
     errors = errors - np.average(errors, weights=weights)
-    uses = [members, _unadjusted(estimator, at, weighting), weights, weights * errors]
-    totals, sums = np.zeros((4, estimator.groups.count, 1)), np.zeros((4, 1, 1))
+    uses = [members, _unadjusted(block, at, weighting), weights, weights * errors]
+    totals, sums = np.zeros((4, block.groups.count, 1)), np.zeros((4, 1, 1))
     squares, needed = np.zeros(len(names)), np.flatnonzero((members > 0) | (weights != 0))
     for index in (needed[part] for part in chunks(len(needed))):
         values = terms_at(index)
-        added = [estimator.groups.add_up(index, use[index], values) for use in uses]
+        added = [block.groups.add_up(index, use[index], values) for use in uses]
         totals += np.array([total for total, _ in added])[..., None]
         sums = sums + np.array([by_group for _, by_group in added])
         squares += members[index] @ values**2
@@ -57,9 +57,9 @@ def balance_table(
     return table[spreads > 1e-6].reset_index(drop=True)
 
 
-def _terms(estimator: Estimator) -> tuple[list[str], Callable[[Array], Array]]:
+def _terms(block: Block) -> tuple[list[str], Callable[[Array], Array]]:
     """Names, and a function that gives rows x terms. Only strong columns are multiplied."""
-    rows, treatment = estimator.rows, estimator.treatment
+    rows, treatment = block.rows, block.treatment
     some = thinned(np.flatnonzero(rows.observed), _RANKING_ROWS)
     own = treatment.own_design(np.empty((len(some), 0)), some)
     sample = Sample(rows.design(some), rows.weights[some], rows.units[some])
@@ -73,10 +73,10 @@ def _terms(estimator: Estimator) -> tuple[list[str], Callable[[Array], Array]]:
     return names, lambda index: evaluate(terms, design.basis.linear(rows.design(index))).T
 
 
-def _unadjusted(estimator: Estimator, at: Intervention, weighting: Weighting) -> Array:
+def _unadjusted(block: Block, at: Intervention, weighting: Weighting) -> Array:
     """The weights of an analysis that ignored the confounders."""
-    used, doses = weighting.weights != 0, estimator.treatment.doses
-    weights = estimator.rows.weights * used
+    used, doses = weighting.weights != 0, block.treatment.doses
+    weights = block.rows.weights * used
     if doses.shape[1] > 1:  # those of a regression on the doses
         centred = doses - np.average(doses, 0, weights)
         covariance = centred.T * weights @ centred / weights.sum()

@@ -9,11 +9,9 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
 from dodensity.arrays import Array, thinned
-from dodensity.data.rows import Rows
-from dodensity.estimation.nuisances import Nuisances
+from dodensity.estimation.block import Block
 from dodensity.models.learners.curves import KNOT_LEVELS, choose_warp, warped
 from dodensity.treatments.kernel import Kernel
-from dodensity.treatments.treatment import Treatment
 
 _BANDWIDTHS = np.geomspace(1.45, 0.25, 12)  # times sd n^(-1/5); wider makes intervals too short
 _UNDERSMOOTHING = 0.7  # intervals leave out bias, so it must be less than prediction would allow
@@ -22,7 +20,8 @@ _HARMLESS_BEND = 0.12  # in standard errors
 _CELLS, _PROFILE_STRIDE, _PROFILE_ROWS = 400, 5, 30
 
 
-def choose_kernel(rows: Rows, treatment: Treatment, nuisances: Nuisances, code: int) -> Kernel:
+def choose_kernel(sample: Block, code: int) -> Kernel:
+    rows, treatment, nuisances = sample.rows, sample.treatment, sample.nuisances
     index = np.concatenate(nuisances.scored)
     index = index[(treatment.arms.codes[index] == code) & rows.observed[index]]
     doses = treatment.doses[index, 0]
@@ -34,7 +33,8 @@ def choose_kernel(rows: Rows, treatment: Treatment, nuisances: Nuisances, code: 
     cells = np.clip((scaled - low) / (high - low) * _CELLS, 0, _CELLS - 1).astype(int)
     # Rows of one cluster at one dose count as one.
     pairs = np.unique(rows.units[index] * _CELLS + cells, return_inverse=True)[1]
-    n = pairs.max() + 1
+    # A pair that the sample shows once stands for more; one that it repeats hardly does.
+    n = np.where(np.bincount(pairs) == 1, np.bincount(pairs, rows.inflation[index]), 1).sum()
     bandwidths = max(spread, (high - low) / 100) * n**-0.2 * _BANDWIDTHS
     widths = bandwidths / (high - low) * _CELLS
 
@@ -49,7 +49,7 @@ def choose_kernel(rows: Rows, treatment: Treatment, nuisances: Nuisances, code: 
 
     points = np.linspace(low, high, _CELLS // _PROFILE_STRIDE)
     points = points if warp is None else warp[0] + warp[1] * np.sinh(points)
-    profile = _profile(rows, treatment, nuisances, code, points)
+    profile = _profile(sample, code, points)
     counts = np.bincount(cells // _PROFILE_STRIDE, minlength=len(points)) * n / len(index)
     for_errors = bandwidths[
         _for_errors(widths, cells, pairs, weights, nuisances.ranks[index].mean(1))
@@ -99,10 +99,9 @@ def _bend(width: float, profile: Array, counts: Array) -> float:
     return float(np.sqrt(np.average(missed**2 * rows_nearby, weights=counts)))
 
 
-def _profile(
-    rows: Rows, treatment: Treatment, nuisances: Nuisances, code: int, doses: Array
-) -> Array:
+def _profile(sample: Block, code: int, doses: Array) -> Array:
     """The models' mean outcome at each dose, over a few rows, in units of their noise."""
+    rows, treatment, nuisances = sample.rows, sample.treatment, sample.nuisances
     known = rows.outcome[rows.observed]
     low, high = np.quantile(known, [0.002, 0.98])
     edges = np.linspace(low, high if high > low else known.max(), 65)

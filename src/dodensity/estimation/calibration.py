@@ -4,43 +4,41 @@ import numpy as np
 import pandas as pd
 
 from dodensity.arrays import Array, chunks, effective_size
-from dodensity.estimation.estimator import Estimator
+from dodensity.estimation.block import Block
 from dodensity.estimation.grid import Grid
 
 _BINS = 10
 COLUMNS = ["predicted", "observed", "std_error"]
 
 
-def outcome_ranks(estimator: Estimator) -> Array:
+def outcome_ranks(block: Block, seed: int) -> Array:
     """Each outcome's rank under its held-out model, ties broken at random. NaN where unknown."""
-    rows, nuisances = estimator.rows, estimator.nuisances
-    ranks, rng = np.full(len(rows), np.nan), np.random.default_rng([estimator.seed, 6])
-    if estimator.method == "ipw":
+    rows, nuisances = block.rows, block.nuisances
+    ranks, rng = np.full(len(rows), np.nan), np.random.default_rng([seed, 6])
+    if nuisances.models[0] is None:
         return ranks
-    known = np.flatnonzero(rows.observed & estimator.scored)
+    known = np.flatnonzero(rows.observed & block.scored)
     cuts = Grid.over(rows.support, rows.outcome[known]).lasts[:-1]
     for index in (known[part] for part in chunks(len(known))):
-        X = estimator.treatment.own_design(rows.design(index), index)
-        cdf = nuisances.model_cdf(nuisances.folds[index], X, cuts)
-        cdf = np.pad(cdf, ((0, 0), (1, 1)), constant_values=(0, 1))
+        cdf = np.pad(block.model_cdf(index, cuts), ((0, 0), (1, 1)), constant_values=(0, 1))
         cells = np.searchsorted(cuts, rows.outcome[index])[:, None]
         low, high = np.take_along_axis(cdf, cells + np.arange(2), 1).T
         ranks[index] = low + (high - low) * rng.random(len(index))
     return ranks
 
 
-def outcome_calibration(estimator: Estimator, ranks: Array) -> pd.DataFrame:
+def outcome_calibration(block: Block, ranks: Array) -> pd.DataFrame:
     """The share of outcomes below each of the model's quantiles."""
     known = np.flatnonzero(~np.isnan(ranks))
     levels = np.arange(1, 20 if len(known) else 0) / 20
-    shares = [_share(estimator, known, np.full(len(known), p), ranks[known] <= p) for p in levels]
+    shares = [_share(block, known, np.full(len(known), p), ranks[known] <= p) for p in levels]
     return pd.DataFrame(shares, columns=COLUMNS)
 
 
-def propensity_calibration(estimator: Estimator) -> pd.DataFrame:
+def propensity_calibration(block: Block) -> pd.DataFrame:
     """Rows in tenths by their chance of each arm, or of a high dose, and the share that got it."""
-    treatment, chances, tables = estimator.treatment, estimator.nuisances.chances, []
-    arms, everyone = treatment.arms, np.flatnonzero(estimator.scored)
+    treatment, chances, tables = block.treatment, block.nuisances.chances, []
+    arms, everyone = treatment.arms, np.flatnonzero(block.scored)
     events = [
         (str(arms.label(code)), everyone, chances.propensities[:, code], arms.codes == code)
         for code in arms.sorted_codes()[len(arms) <= 2 :]
@@ -54,7 +52,7 @@ def propensity_calibration(estimator: Estimator) -> pd.DataFrame:
         predicted = np.zeros(len(bins))
         for code in treatment.dosed_arms():
             own = arms.codes == code
-            shares = np.bincount(bins[own], estimator.rows.weights[own], len(chances.bins.centres))
+            shares = np.bincount(bins[own], block.rows.weights[own], len(chances.bins.centres))
             odds = chances.dose_ratios[own, code] * shares
             predicted[own] = odds[:, middle + 1 :].sum(1) / odds.sum(1)
         events.append((f"above {chances.bins.tops[middle]:.4g}", dosed, predicted, bins > middle))
@@ -62,16 +60,16 @@ def propensity_calibration(estimator: Estimator) -> pd.DataFrame:
         cuts = np.quantile(predicted[index], np.arange(1, _BINS) / _BINS, method="lower")
         tenths = np.searchsorted(cuts, predicted[index])
         groups = (index[tenths == k] for k in np.unique(tenths))
-        tables += [(name, *_share(estimator, g, predicted[g], happened[g])) for g in groups]
+        tables += [(name, *_share(block, g, predicted[g], happened[g])) for g in groups]
     return pd.DataFrame(tables, columns=["treatment", *COLUMNS])
 
 
 def _share(
-    estimator: Estimator, index: Array, predicted: Array, happened: Array
+    block: Block, index: Array, predicted: Array, happened: Array
 ) -> tuple[float, float, float]:
     """The error is the binomial one, or that between clusters if larger."""
-    weights = estimator.rows.weights[index] / estimator.rows.weights[index].sum()
+    weights = block.rows.weights[index] / block.rows.weights[index].sum()
     expected, observed = weights @ predicted, weights @ happened
-    by_unit = np.bincount(estimator.rows.units[index], weights * (happened - observed))
+    by_unit = np.bincount(block.rows.units[index], weights * (happened - observed))
     binomial = expected * (1 - expected) / effective_size(weights)
     return expected, observed, float(np.sqrt(max(binomial, by_unit @ by_unit)))

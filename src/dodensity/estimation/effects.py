@@ -58,14 +58,18 @@ class EffectModel:
 
     @classmethod
     def fit(cls, estimator: Estimator, n_jobs: int | None) -> Self:
-        rows, treatment, nuisances = estimator.rows, estimator.treatment, estimator.nuisances
+        rows, treatment, nuisances = (
+            estimator.sample.rows,
+            estimator.treatment,
+            estimator.sample.nuisances,
+        )
         bare = cls(estimator, _anchors(estimator), [])
         if estimator.method == "plugin":
             return bare
         rng = np.random.default_rng([estimator.seed, 5])
-        usable = np.flatnonzero(rows.observed & estimator.scored)
+        usable = np.flatnonzero(rows.observed & estimator.sample.scored)
         index = np.sort(rng.permutation(usable)[:_MAX_ROWS])
-        X = treatment.own_design(rows.design(index), index)
+        X = estimator.sample.design(index)
         means, columns = (
             np.empty(len(index)),
             np.empty((len(index), X.shape[1] + len(bare.anchors))),
@@ -95,7 +99,7 @@ class EffectModel:
         return cls(estimator, bare.anchors, stages)
 
     def effects(self, first: Assigned, second: Assigned, n_jobs: int | None) -> Array:
-        models, support = self.estimator.nuisances.models, self.estimator.rows.support
+        models, support = self.estimator.sample.nuisances.models, self.estimator.sample.rows.support
         n_treatment = self.anchors.shape[1]
 
         def effect(rows: slice) -> Array:
@@ -115,7 +119,7 @@ class EffectModel:
     def _columns(self, models: list, X: Array) -> Array:
         own, confounders = np.hsplit(X, [self.anchors.shape[1]])
         moved = (np.c_[np.tile(anchor, (len(X), 1)), confounders] for anchor in self.anchors)
-        expected = [model_mean(models, Z, self.estimator.rows.support) for Z in moved]
+        expected = [model_mean(models, Z, self.estimator.sample.rows.support) for Z in moved]
         return np.column_stack([own, *expected, confounders])
 
 
@@ -146,13 +150,14 @@ def _tamed(errors: Array) -> Array:
 
 def _inverse_chances(estimator: Estimator, index: Array) -> Array:
     """Of each row's own treatment, relative to that of an average row."""
-    treatment, chances = estimator.treatment, estimator.nuisances.chances
+    treatment, chances = estimator.treatment, estimator.sample.nuisances.chances
     codes, everyone = treatment.arms.codes, np.ones(len(treatment.arms), bool)
     weights = np.ones(len(codes))
     for code in range(len(treatment.arms)):
         dosed = treatment.n_doses == 1 and code in treatment.dosed_arms()
         own = chances.of(code, everyone, treatment.doses[:, 0] if dosed else None)
-        weights[codes == code] = np.mean(codes == code) / np.maximum(own[codes == code], 1e-9)
+        share = np.average(codes == code, weights=estimator.sample.rows.inflation)
+        weights[codes == code] = share / np.maximum(own[codes == code], 1e-9)
     return np.minimum(weights[index], _MAX_WEIGHT)
 
 

@@ -1,97 +1,108 @@
-"""From fitted nuisances to the CDF under any intervention."""
+"""From a fitted table to the CDF under any intervention."""
 
 from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 
-from dodensity.arrays import effective_size
-from dodensity.data.rows import Rows
 from dodensity.errors import InputError
 from dodensity.estimation.bandwidth import choose_kernel
+from dodensity.estimation.block import Block
+from dodensity.estimation.fitted_table import FittedTable
 from dodensity.estimation.grid import Grid
 from dodensity.estimation.hidden import Tilt
 from dodensity.estimation.influence import CdfEstimate, Method, Multipliers
-from dodensity.estimation.nuisances import Nuisances
-from dodensity.estimation.recalibration import RankTrend, Recalibration
+from dodensity.estimation.rank_trend import RankTrend
+from dodensity.estimation.recalibration import Influence, Recalibration
 from dodensity.estimation.scoring import Scoring
-from dodensity.estimation.sums import Groups, GroupSums
-from dodensity.treatments.overlap import Unsupported
+from dodensity.estimation.sums import GroupSums
+from dodensity.treatments.overlap import Unsupported, check_in_range
 from dodensity.treatments.population import Population
 from dodensity.treatments.supported import supported_ranges
-from dodensity.treatments.treatment import Intervention, Treatment
-from dodensity.treatments.weights import Weigher, Weighting
+from dodensity.treatments.tally import Tally
+from dodensity.treatments.treatment import Intervention
+from dodensity.treatments.weights import Rule, Weighting
+
+_TILTED_ROWS = 50_000
 
 
 @dataclass(frozen=True)
 class Answer:
     grid: Grid
     cdf: CdfEstimate
-    n_effective: float
+    tally: Tally
     notes: list[str]
+
+
+@dataclass(frozen=True)
+class Plan:
+    """How any block is corrected for one intervention."""
+
+    rule: Rule
+    recalibration: Recalibration | None
+
+    def linear_weighting(self, block: Block) -> Weighting:
+        """Weights that carry any residual to the intervention; for a vector, a regression's."""
+        weighting = block.weigher.weigh(self.rule)
+        if self.recalibration is None:
+            return weighting
+        pulls = self.recalibration.pulls(block, weighting.weights)
+        return replace(weighting, weights=weighting.weights * pulls)
 
 
 @dataclass
 class Estimator:
     """Treatments differ only in how the model is corrected: by weights, or by a rank trend."""
 
-    rows: Rows
-    treatment: Treatment
-    nuisances: Nuisances
-    groups: Groups
+    table: FittedTable
     method: Method
     seed: int
-    _trends: dict[tuple[int, bytes], RankTrend] = field(default_factory=dict)
+    _trends: dict[tuple[int, Population], RankTrend] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        self._multipliers = Multipliers((self.seed, 1), self.groups.count)
-        self.scored = np.zeros(len(self.rows), bool)
-        self.scored[np.concatenate(self.nuisances.scored)] = True
-        kernels = {}
-        if self.treatment.n_doses == 1:
-            kernels = {
-                code: choose_kernel(self.rows, self.treatment, self.nuisances, code)
-                for code in self.treatment.dosed_arms()
-            }
-        chances, probe = self.nuisances.chances, self.nuisances.probe
-        self._weigher = Weigher(self.rows, self.treatment, chances, probe, kernels, self.scored)
+        self.sample, self.treatment = self.table.sample, self.table.sample.treatment
+        self._multipliers = Multipliers((self.seed, 1), self.sample.groups.count)
+        self._answers: dict[tuple[Intervention, Population, bool], Answer] = {}
+        dosed = self.treatment.dosed_arms() if self.treatment.n_doses == 1 else []
+        self._kernels = {code: choose_kernel(self.sample, code) for code in dosed}
 
-    def estimate(
-        self, at: Intervention, population: Population, n_jobs: int | None, factor: float = 1
-    ) -> Answer:
-        """`factor` gives a bound under hidden confounding instead: see `Tilt`."""
-        try:
-            weighting, recalibration = self._prepare(at, population)
-        except Unsupported as error:
-            raise InputError(f"{error} {self._advice(at.code, population)}") from None
-        if self.method == "plugin":
-            recalibration = None
-        dosed = at.code in self.treatment.dosed_arms()
-        grid = Grid.over(self.rows.support, self.rows.outcome[weighting.weights != 0], coarse=dosed)
-        sums = Scoring(
-            self.rows,
-            self.treatment,
-            self.nuisances,
-            self.groups,
-            at,
-            weighting,
-            grid,
-            recalibration,
-            None if factor == 1 else self._tilt(at.code, population, factor),
-        ).total(n_jobs)
-        if recalibration:
-            sums = sums.without_correction()
-        cdf = self.with_errors(sums, at)
-        return Answer(grid, cdf, effective_size(weighting.weights), weighting.notes)
+    def estimate(self, at: Intervention, population: Population, n_jobs: int | None) -> Answer:
+        """From every row. `n_jobs` threads work within a block."""
+        if (at, population, True) not in self._answers:
+            scoring, pilot = self._scoring(at, population), self.table.pilot(population)
+            doing = f"Scoring {at.description}"
+            sums, tally = self.table.total(partial(scoring, n_jobs=n_jobs), doing)
+            if scoring.influence:
+                # The pilot's rows have corrected the model already, through the trends.
+                fitted = scoring(pilot, self.table.blocks.n_jobs)[0] if self.table.packer else sums
+                sums = sums.less_correction_of(fitted)
+            self._answers[at, population, True] = self._answer(scoring, sums, tally)
+        return self._answers[at, population, True]
+
+    def tilted(self, at: Intervention, population: Population, factor: float) -> Answer:
+        """A bound under hidden confounding: see `Tilt`.
+
+        In a large table the pilot measures how far it lies from the estimate, noise included.
+        """
+        table, pilot = self.table, self.table.pilot(population)
+        scoring, tilt = self._scoring(at, population), Tilt(factor, at.code, population)
+        if table.packer is None:
+            total = table.total(partial(replace(scoring, tilt=tilt), n_jobs=table.n_jobs))
+            return self._answer(scoring, *total)
+        scoring = replace(scoring, stride=-(-len(pilot.rows) // _TILTED_ROWS))
+        if (at, population, False) not in self._answers:
+            plain = self._answer(scoring, *scoring(pilot, table.blocks.n_jobs))
+            self._answers[at, population, False] = plain
+        bound = self._answer(scoring, *replace(scoring, tilt=tilt)(pilot, table.blocks.n_jobs))
+        whole, plain = self.estimate(at, population, 1), self._answers[at, population, False]
+        return replace(whole, cdf=whole.cdf.moved(plain.cdf, bound.cdf))
 
     def with_errors(self, sums: GroupSums, at: Intervention) -> CdfEstimate:
         return CdfEstimate(sums, self.method, self._multipliers, at.code, self._position(at))
 
-    def linear_weighting(self, at: Intervention, population: Population) -> Weighting:
-        """Weights that carry any residual to the intervention; for a vector, a regression's."""
-        weighting, recalibration = self._prepare(at, population)
-        if recalibration is None:
-            return weighting
-        return replace(weighting, weights=weighting.weights * recalibration.pulls)
+    def plan(self, at: Intervention, population: Population) -> Plan:
+        return self._prepare(at, population)[0]
 
     def dose_ranges(
         self, code: int, position: int, population: Population
@@ -113,24 +124,35 @@ class Estimator:
             return False
         return True
 
-    def _prepare(
-        self, at: Intervention, population: Population
-    ) -> tuple[Weighting, Recalibration | None]:
-        weighting = self._weigher.weigh(at, population)
-        if self.treatment.n_doses < 2:
-            return weighting, None
-        key = (at.code, population.key())
-        if key not in self._trends:
-            rng = np.random.default_rng([self.seed, 2])
-            self._trends[key] = RankTrend.fit(
-                self.rows, self.treatment, self.nuisances, weighting.weights, rng
-            )
-        return weighting, self._trends[key].at(at, weighting.members)
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"_answers": {}}
 
-    def _tilt(self, code: int, population: Population, factor: float) -> Tilt:
-        chances = self.nuisances.chances.propensities * population.included_arms
-        own_share = chances[:, code] / np.maximum(chances.sum(1), 1e-300)
-        return Tilt(factor, self.treatment.arms.codes == code, own_share)
+    def _answer(self, scoring: Scoring, sums: Any, tally: Tally) -> Answer:
+        rule = scoring.rule
+        notes = tally.notes(rule.at, rule.cap, rule.kernel)
+        return Answer(scoring.grid, self.with_errors(sums, rule.at), tally, notes)
+
+    def _scoring(self, at: Intervention, population: Population) -> Scoring:
+        try:
+            plan, weighting = self._prepare(at, population)
+        except Unsupported as error:
+            raise InputError(f"{error} {self._advice(at.code, population)}") from None
+        pilot, dosed = self.table.pilot(population), at.code in self.treatment.dosed_arms()
+        grid = Grid.over(pilot.rows.support, pilot.rows.outcome[weighting.weights != 0], dosed)
+        if plan.recalibration is None or self.method == "plugin":
+            return Scoring(plan.rule, grid, None)
+        return Scoring(plan.rule, grid, Influence.of(plan.recalibration, pilot, weighting, grid))
+
+    def _prepare(self, at: Intervention, population: Population) -> tuple[Plan, Weighting]:
+        """The plan, and the pilot's weights under it."""
+        pilot, own = self.table.pilot(population), self.treatment.arms.codes == at.code
+        check_in_range(self.treatment, at, own & self.sample.rows.observed)
+        rule, weighting = pilot.weigher.rule(at, population, self._kernels.get(at.code))
+        if self.treatment.n_doses < 2:
+            return Plan(rule, None), weighting
+        if (key := (at.code, population)) not in self._trends:
+            self._trends[key] = RankTrend.fit(pilot, weighting.weights, self.seed)
+        return Plan(rule, Recalibration.of(self._trends[key], at, pilot, weighting)), weighting
 
     def _position(self, at: Intervention) -> float:
         """How far along its range a lone dose is, from 0 to 1."""

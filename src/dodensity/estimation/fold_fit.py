@@ -7,7 +7,6 @@ import numpy as np
 
 from dodensity.arrays import Array, Rng
 from dodensity.data.rows import Rows
-from dodensity.estimation.folds import Fold
 from dodensity.models import DensityModel
 from dodensity.models.learners import Classes, Sample
 from dodensity.models.seeding import fit_density
@@ -28,8 +27,6 @@ class Learners:
 
 @dataclass(frozen=True)
 class FoldFit:
-    rows: Rows
-    treatment: Treatment
     model: DensityModel | None
     propensity: Any
     dose: DoseModel | None
@@ -37,11 +34,11 @@ class FoldFit:
 
     @classmethod
     def fit(
-        cls, rows: Rows, treatment: Treatment, fold: Fold, learners: Learners, rng: Rng
+        cls, rows: Rows, treatment: Treatment, index: Array, learners: Learners, rng: Rng
     ) -> Self:
-        index, arms = fold.training, treatment.arms
+        arms = treatment.arms
         confounders, codes, observed = rows.design(index), arms.codes[index], rows.observed[index]
-        weights, units = rows.weights[index] * fold.inflation, rows.units[index]
+        weights, units = rows.weights[index], rows.units[index]
         model_rng, propensity_rng, observation_rng, dose_rng = rng.spawn(4)
         model = propensity = dose = observation = None
         if learners.outcome is not None:
@@ -64,14 +61,16 @@ class FoldFit:
             X = treatment.own_design(features, index)
             sample = Sample(X, weights, units, treatment.design_columns)
             observation = Classes.fit(sample, observed.astype(int), 2, observation_rng)
-        return cls(rows, treatment, model, propensity, dose, observation)
+        return cls(model, propensity, dose, observation)
 
-    def chances(self, index: Array) -> Array:
+    def chances(self, rows: Rows, treatment: Treatment, index: Array) -> Array:
         """Rows x arms x (the arm's chance, an observed outcome's, then each dose bin's)."""
-        treatment, confounders = self.treatment, self.rows.design(index)
-        features = _with_prognosis(confounders, treatment, self.model)
         n_bins = len(self.dose.bins.centres) if self.dose else 0
         chances = np.ones((len(index), len(treatment.arms), 2 + n_bins))
+        if not len(index) or (self.propensity is None and not (self.dose or self.observation)):
+            return chances
+        confounders = rows.design(index)
+        features = _with_prognosis(confounders, treatment, self.model)
         if self.propensity is not None:
             own = isinstance(self.propensity, Classes)
             chances[:, :, 0] = self.propensity.predict_proba(features if own else confounders)
@@ -86,17 +85,17 @@ class FoldFit:
                 chances[:, code, 2:] = self.dose.predict_proba(X)
         return chances
 
-    def ranks(self, index: Array) -> Array:
-        """Rows x (2 per outcome): the model's CDF just below and at it, under its own treatment."""
-        supports, observed = self.rows.supports, self.rows.observed[index]
-        ranks = np.zeros((len(index), len(supports), 2))
-        if self.model is not None and self.treatment.n_doses and observed.any():
+    def ranks(self, rows: Rows, treatment: Treatment, index: Array) -> Array:
+        """For doses, rows x (2 per outcome): the model's CDF just below the outcome and at it."""
+        supports, observed = rows.supports, rows.observed[index]
+        ranks = np.zeros((len(index), len(supports) * bool(treatment.n_doses), 2))
+        if self.model is not None and treatment.n_doses and observed.any():
             index = index[observed]
-            X = self.treatment.own_design(self.rows.design(index), index)
-            for j, y in enumerate(self.rows.outcomes[index].T):
+            X = treatment.own_design(rows.design(index), index)
+            for j, y in enumerate(rows.outcomes[index].T):
                 model = marginal_of(self.model, j) if supports[1:] else self.model
                 ranks[observed, j] = model.cdf(X, np.c_[supports[j].just_below(y), y])
-        return ranks.reshape(len(ranks), -1)
+        return ranks.reshape(len(ranks), 2 * ranks.shape[1])
 
 
 def marginal_of(model: Any, j: int) -> Any:

@@ -4,32 +4,41 @@ from dataclasses import dataclass
 from numbers import Integral, Real
 
 import numpy as np
-from scipy.optimize import brentq, linear_sum_assignment
+from scipy.optimize import linear_sum_assignment
 
 from dodensity.arrays import Array, Rng, chunks
 from dodensity.data.rows import Rows
 from dodensity.errors import InputError
 from dodensity.treatments.treatment import Treatment
 
-MAX_TRAINING_ROWS = 50_000
+_FIVE_FOLD_ROWS, _THREE_FOLD_ROWS = 30_000, 100_000
 _MAX_BALANCED_ROWS = 20_000  # with more, chance balances the folds well enough
 _MAX_BALANCED_COLUMNS = 60
 
 
 @dataclass(frozen=True)
-class Fold:
-    training: Array
-    inflation: Array  # how many rows each training row stands for, when their number is capped
-    scored: Array
+class Folds:
+    of_row: Array  # the fold that scores each row, or -1 if it only trains
+    count: int
+
+    def scored(self, fold: int) -> Array:
+        return np.flatnonzero(self.of_row == fold)
+
+    def training(self, fold: int) -> Array:
+        return np.flatnonzero(self.of_row != fold)
 
 
-def make_folds(folds: float, rows: Rows, treatment: Treatment, rng: Rng) -> list[Fold]:
+def make_folds(folds: float | None, rows: Rows, treatment: Treatment, rng: Rng) -> Folds:
     """A count gives cross-fitting; a fraction trains on that share and scores the rest.
 
     Units stay whole. Those of each stratum are dealt out in turn, so that every fold gets its
     share of a rare arm. Folds are also balanced on the confounders, never on the outcome: all
     training sets then give nearly the same propensity, and the seed matters less.
     """
+    if folds is None:  # with more rows, a larger share of them adds little to a model
+        n_units = np.inf if rows.roles.cluster is None else rows.units.max() + 1
+        n_rows = min(rows.inflation.sum(), 100 * n_units)
+        folds = 5 if n_rows <= _FIVE_FOLD_ROWS else 3 if n_rows <= _THREE_FOLD_ROWS else 2
     units, strata = rows.units, 2 * treatment.arms.codes + rows.observed
     rarity = np.argsort(np.argsort(np.bincount(strata), kind="stable"))
     unit_strata = np.full(units.max() + 1, len(rarity))
@@ -48,15 +57,14 @@ def make_folds(folds: float, rows: Rows, treatment: Treatment, rng: Rng) -> list
                 count,
                 _profiles(strata, np.c_[treatment.doses, rows.design(np.arange(len(rows)))]),
             )
-        held = [parts == k for k in range(count)]
     elif isinstance(folds, Real) and 0 < folds < 1:
-        held = [np.floor((turns + 1) * folds) == np.floor(turns * folds)]
+        count, parts = 1, np.floor(turns * folds) - np.floor((turns + 1) * folds)
     else:
         raise InputError(
             f"folds={folds!r} is not valid. Give a whole number of at least 2, or a fraction "
             "between 0 and 1 to train on."
         )
-    return [Fold(*_capped(np.flatnonzero(~h), strata, rng), np.flatnonzero(h)) for h in held]
+    return Folds(parts.astype(np.int32), count)
 
 
 def _profiles(strata: Array, confounders: Array) -> Array:
@@ -78,14 +86,3 @@ def _balanced(turns: Array, count: int, profiles: Array) -> Array:
         parts[round_] = linear_sum_assignment(by_turn[round_] @ totals.T)[1]
         totals[parts[round_]] += by_turn[round_]
     return parts[turns]
-
-
-def _capped(training: Array, strata: Array, rng: Rng) -> tuple[Array, Array]:
-    """Thins the largest strata until the rows fit under the cap."""
-    if len(training) <= MAX_TRAINING_ROWS:
-        return training, np.ones(len(training))
-    sizes = np.bincount(strata[training])
-    most = brentq(lambda m: np.minimum(sizes, m).sum() - MAX_TRAINING_ROWS, 0, sizes.max())
-    inflation = np.maximum(sizes / most, 1)[strata[training]]
-    kept = rng.random(len(training)) * inflation < 1
-    return training[kept], inflation[kept]

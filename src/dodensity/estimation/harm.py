@@ -5,57 +5,68 @@ the thresholds that its held-out model finds best, and the two sides are then es
 robustly. A poor model makes the bounds loose, but not wrong.
 """
 
-from functools import reduce
-from operator import add
+from functools import partial
+from typing import Any
 
 import numpy as np
 
 from dodensity.arrays import Array, chunks
+from dodensity.estimation.block import Block
 from dodensity.estimation.estimator import Estimator
 from dodensity.estimation.grid import Grid
 from dodensity.estimation.influence import CdfEstimate
 from dodensity.estimation.scoring import residuals_of
 from dodensity.estimation.sums import GroupSums
+from dodensity.parts import added
 from dodensity.threads import parallel_map
 from dodensity.treatments.population import Population
 from dodensity.treatments.treatment import Intervention
+from dodensity.treatments.weights import Weighting
 
 
 def threshold_shares(
     estimator: Estimator,
     pair: tuple[Intervention, Intervention],
     population: Population,
-    n_jobs: int | None,
 ) -> list[CdfEstimate]:
     """(F1(a), P(Y1 < b)) and (F0(a), F0(b)), averaged over the population."""
-    rows, treatment, nuisances = estimator.rows, estimator.treatment, estimator.nuisances
+    rows, n_jobs = estimator.sample.rows, estimator.table.n_jobs
     grid = Grid.over(rows.support, rows.outcome[rows.observed])
+    plans = [estimator.plan(at, population) for at in pair]
+
+    def of_block(block: Block) -> Any:
+        weightings = [plan.linear_weighting(block) for plan in plans]
+        needed = np.flatnonzero((weightings[0].needed | weightings[1].needed) & block.scored)
+        sums = partial(_sums, block, pair, weightings, grid)
+        return added(parallel_map(sums, (needed[part] for part in chunks(len(needed))), n_jobs))
+
+    return list(map(estimator.with_errors, estimator.table.total(of_block, "Bounding"), pair))
+
+
+def _sums(
+    block: Block,
+    pair: tuple[Intervention, ...],
+    weightings: list[Weighting],
+    grid: Grid,
+    index: Array,
+) -> tuple[GroupSums, ...]:
     # Below a cell that holds a single value lies the cell before. A column of 0 stands first.
     strictly_below = np.arange(len(grid.lasts)) + (grid.firsts != grid.lasts)
-    weightings = [estimator.linear_weighting(at, population) for at in pair]
-    needed = np.any([(w.members > 0) | (w.weights != 0) for w in weightings], axis=0)
-    everyone = np.flatnonzero(needed & estimator.scored)
-
-    def sums(index: Array) -> Array:
-        designs = (treatment.design(rows.design(index), at.code, at.doses) for at in pair)
-        cdfs = [nuisances.model_cdf(nuisances.folds[index], X, grid.lasts) for X in designs]
-        for cdf in cdfs:
-            cdf[:, -1] = 1
-        first, second = map(_padded, cdfs)
-        # From the top, so that with no gap to speak of, a is the last cell and costs no noise.
-        a = len(grid.lasts) - np.round(first - second, 9)[:, ::-1].argmax(1)
-        b = (first[:, strictly_below] - second[:, 1:]).argmin(1)
-        cells, results = (np.c_[a, strictly_below[b]], np.c_[a, b + 1]), np.empty(2, object)
-        for k, (at, weighting, cdf) in enumerate(zip(pair, weightings, cdfs, strict=True)):
-            used = weighting.weights[index] != 0
-            residuals = residuals_of(rows, treatment, nuisances, at, grid, index[used], cdf[used])
-            values = np.take_along_axis(_padded(cdf), cells[k], 1)
-            residuals = np.take_along_axis(_padded(residuals), cells[k][used], 1)
-            results[k] = GroupSums.of(estimator.groups, weighting, index, values, residuals)
-        return results
-
-    totals = reduce(add, parallel_map(sums, (everyone[p] for p in chunks(len(everyone))), n_jobs))
-    return list(map(estimator.with_errors, totals, pair))
+    cdfs = [block.model_cdf(index, grid.lasts, at) for at in pair]
+    for cdf in cdfs:
+        cdf[:, -1] = 1
+    first, second = map(_padded, cdfs)
+    # From the top, so that with no gap to speak of, a is the last cell and costs no noise.
+    a = len(grid.lasts) - np.round(first - second, 9)[:, ::-1].argmax(1)
+    b = (first[:, strictly_below] - second[:, 1:]).argmin(1)
+    cells, results = (np.c_[a, strictly_below[b]], np.c_[a, b + 1]), []
+    for at, weighting, cdf, own in zip(pair, weightings, cdfs, cells, strict=True):
+        used = weighting.weights[index] != 0
+        residuals = residuals_of(block, at, grid, index[used], cdf[used])
+        values = np.take_along_axis(_padded(cdf), own, 1)
+        residuals = np.take_along_axis(_padded(residuals), own[used], 1)
+        results.append(GroupSums.of(block.groups, weighting, index, values, residuals))
+    return tuple(results)
 
 
 def _padded(cells: Array) -> Array:

@@ -9,6 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from dodensity.arrays import Array
+from dodensity.estimation.block import Block
+from dodensity.treatments.population import Population
 
 
 @dataclass(frozen=True)
@@ -16,14 +18,18 @@ class Tilt:
     """The odds factor on low outcomes: L for the highest CDF, and 1 / L for the lowest."""
 
     factor: float
-    in_arm: Array  # per row
-    own_share: Array  # per row: the chance of the arm itself, given that of being in the population
+    code: int
+    population: Population
 
-    def apply(self, index: Array, used: Array, cdf: Array, residuals: Array) -> tuple[Array, Array]:
+    def apply(
+        self, block: Block, index: Array, used: Array, cdf: Array, residuals: Array
+    ) -> tuple[Array, Array]:
         """The model's CDF and the residuals of the used rows, for the bound."""
         below, above = self.factor * cdf, 1 - (1 - cdf) / self.factor
         is_below = below < above if self.factor > 1 else below > above
         slopes = np.where(is_below[used], self.factor, 1 / self.factor)
-        own = self.own_share[index[used], None]
-        tilted = np.where(self.in_arm[index, None], cdf, np.where(is_below, below, above))
+        chances = block.nuisances.chances.propensities[index[used]] * self.population.included_arms
+        own = chances[:, [self.code]] / np.maximum(chances.sum(1, keepdims=True), 1e-300)
+        in_arm = block.treatment.arms.codes[index, None] == self.code
+        tilted = np.where(in_arm, cdf, np.where(is_below, below, above))
         return tilted, residuals * (own + (1 - own) * slopes)

@@ -1,9 +1,10 @@
 """From group sums to a CDF, and to bootstrap draws of its error."""
 
 from collections.abc import Callable
+from copy import copy
 from dataclasses import dataclass
 from functools import cache, cached_property
-from typing import Literal
+from typing import Literal, Self
 
 import numpy as np
 from scipy.special import chdtri
@@ -72,6 +73,13 @@ class CdfEstimate:
         self.correction = correction * self.has_errors
         self._degrees = (_degrees(sums.population), _degrees(sums.weight))
         self._unseen = _unseen_errors(sums, self.plugin, self.correction, method)
+
+    def moved(self, start: Self, end: Self) -> Self:
+        """By the gap between two other estimates, whose noise it takes on."""
+        moved = copy(self)
+        for name in ("plugin", "correction", "_model", "_residual"):
+            setattr(moved, name, getattr(self, name) + getattr(end, name) - getattr(start, name))
+        return moved
 
     def errors(self, read: Callable[[Array], Array]) -> tuple[Array, Array]:
         """Draws of the plug-in's error and of the correction's."""

@@ -9,7 +9,7 @@ import pandas as pd
 from dodensity.arrays import Rng
 from dodensity.data.rows import Rows
 from dodensity.errors import InputError, listing
-from dodensity.estimation.folds import Fold
+from dodensity.estimation.folds import Folds
 from dodensity.estimation.influence import Method
 from dodensity.models import DensityModel
 from dodensity.models.catalogue import JOINT_MODELS, MODELS, choose_model, name_of
@@ -33,7 +33,7 @@ class ModelChoice:
         method: Method,
         rows: Rows,
         treatment: Treatment,
-        folds: list[Fold],
+        folds: Folds,
         rng: Rng,
         n_jobs: int | None,
     ) -> Self:
@@ -43,7 +43,7 @@ class ModelChoice:
         is_joint, scores = len(rows.supports) > 1, None
         given = ("GaussianMixture" if is_joint else "MCD") if given is None else given
         if given == "auto":
-            index = np.unique(np.concatenate([fold.training for fold in folds]))
+            index = np.unique(np.concatenate(list(map(folds.training, range(folds.count)))))
             index = np.sort(rng.permutation(index[rows.observed[index]])[:_TRIAL_ROWS])
             X = treatment.own_design(rows.design(index), index)
             sample = Sample(X, rows.weights[index], rows.units[index], treatment.design_columns)

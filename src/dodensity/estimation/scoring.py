@@ -1,100 +1,81 @@
-"""One pass over the rows for one intervention."""
+"""One pass over a block's rows for one intervention."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import reduce
-from operator import add
 
 import numpy as np
 
-from dodensity.arrays import Array, chunks, thinned
-from dodensity.data.rows import Rows
+from dodensity.arrays import Array, chunks
+from dodensity.estimation.block import Block
 from dodensity.estimation.grid import Grid
 from dodensity.estimation.hidden import Tilt
-from dodensity.estimation.nuisances import Nuisances
-from dodensity.estimation.recalibration import Recalibration
-from dodensity.estimation.sums import Groups, GroupSums, moved_indicators
+from dodensity.estimation.recalibration import Influence
+from dodensity.estimation.sums import GroupSums, moved_indicators
+from dodensity.parts import added
 from dodensity.threads import parallel_map
-from dodensity.treatments.treatment import Intervention, Treatment
-from dodensity.treatments.weights import Weighting
+from dodensity.treatments.tally import Tally
+from dodensity.treatments.treatment import Intervention
+from dodensity.treatments.weights import Rule, Weighting
 
 _ROWS_PER_TASK = 4096
-_SAMPLED_ROWS = 1000
 
 Task = list[tuple[int, Array]]  # folds, each with some of the rows that it scores
 
 
 @dataclass(frozen=True)
 class Scoring:
-    rows: Rows
-    treatment: Treatment
-    nuisances: Nuisances
-    groups: Groups
-    at: Intervention
-    weighting: Weighting
+    rule: Rule
     grid: Grid
-    recalibration: Recalibration | None
-    tilt: Tilt | None
+    influence: Influence | None  # for several doses
+    tilt: Tilt | None = None
+    stride: int = 1  # to score only every so many rows
 
-    def total(self, n_jobs: int | None) -> GroupSums:
-        needed = (self.weighting.members > 0) | (self.weighting.weights != 0)
-        influence = None
-        if self.recalibration:
-            members = np.flatnonzero(self.weighting.members)
-            few = np.zeros(len(self.rows), bool)
-            few[thinned(members, _SAMPLED_ROWS)] = True
-            influence = self.recalibration.influence(*self._model_cdf(next(self._tasks(few))))
-        return reduce(
-            add, parallel_map(lambda t: self._sums(t, influence), self._tasks(needed), n_jobs)
-        )
+    def __call__(self, block: Block, n_jobs: int | None) -> tuple[GroupSums | None, Tally]:
+        weighting = block.weigher.weigh(self.rule)
+        if self.influence:
+            self.influence.recalibration.trend.of(block, weighting.weights)  # before threads start
+        tasks = self._tasks(block, weighting.needed)
+        sums = parallel_map(lambda task: self._sums(block, weighting, task), tasks, n_jobs)
+        return added(sums), weighting.tally
 
-    def _tasks(self, needed: Array) -> Iterator[Task]:
+    def _tasks(self, block: Block, needed: Array) -> Iterator[Task]:
         """Small folds share a task, since each task costs a table of group sums."""
-        indices = [scored[needed[scored]] for scored in self.nuisances.scored]
-        if needed.sum() <= _ROWS_PER_TASK:
+        indices = [scored[needed[scored]][:: self.stride] for scored in block.nuisances.scored]
+        most = _ROWS_PER_TASK * (1 if len(self.grid.lasts) > 30 else 2)
+        if 0 < sum(map(len, indices)) <= most:
             yield list(enumerate(indices))
             return
         for fold, index in enumerate(indices):
-            yield from ([(fold, index[part])] for part in chunks(len(index), _ROWS_PER_TASK))
+            yield from ([(fold, index[part])] for part in chunks(len(index), most))
 
-    def _model_cdf(self, task: Task) -> tuple[Array, Array]:
+    def _model_cdf(self, block: Block, task: Task) -> tuple[Array, Array]:
         """The task's rows, and rows x cells of F."""
-        index, models = np.concatenate([rows for _, rows in task]), self.nuisances.models
+        index, models = np.concatenate([rows for _, rows in task]), block.nuisances.models
         folds = np.concatenate([np.full(len(rows), fold % len(models)) for fold, rows in task])
-        X = self.treatment.design(self.rows.design(index), self.at.code, self.at.doses)
-        cdf = self.nuisances.model_cdf(folds, X, self.grid.lasts)
+        cdf = block.nuisances.model_cdf(folds, block.design(index, self.rule.at), self.grid.lasts)
         cdf[:, -1] = 1  # whatever a model puts beyond the observed range goes to its end
         return index, cdf
 
-    def _sums(self, task: Task, influence: Callable[[Array], Array] | None) -> GroupSums:
-        weighting = self.weighting
+    def _sums(self, block: Block, weighting: Weighting, task: Task) -> GroupSums:
         probes = [(fold - 1, rows[weighting.doubt[rows] > 0]) for fold, rows in task]
         ends = [sum(len(rows) for _, rows in task)]
-        (index, probed), (cdf, rival) = (np.split(x, ends) for x in self._model_cdf(task + probes))
+        both = self._model_cdf(block, task + probes)
+        (index, probed), (cdf, rival) = (np.split(x, ends) for x in both)
         doubt = weighting.doubt[probed] @ np.abs(rival - cdf[weighting.doubt[index] > 0])
 
         used = weighting.weights[index] != 0
-        if self.recalibration and influence:
-            cdf = self.recalibration.cdf(index, cdf)
-            residuals = influence(index[used])
+        if self.influence:
+            cdf = self.influence.recalibration.cdf(block, weighting.weights, index, cdf)
+            residuals = self.influence.of_rows(block, weighting.weights, index[used])
         else:
-            known = (self.rows, self.treatment, self.nuisances, self.at, self.grid)
-            residuals = residuals_of(*known, index[used], cdf[used])
+            residuals = residuals_of(block, self.rule.at, self.grid, index[used], cdf[used])
         if self.tilt:
-            cdf, residuals = self.tilt.apply(index, used, cdf, residuals)
-        return replace(GroupSums.of(self.groups, weighting, index, cdf, residuals), doubt=doubt)
+            cdf, residuals = self.tilt.apply(block, index, used, cdf, residuals)
+        return replace(GroupSums.of(block.groups, weighting, index, cdf, residuals), doubt=doubt)
 
 
-def residuals_of(
-    rows: Rows,
-    treatment: Treatment,
-    nuisances: Nuisances,
-    at: Intervention,
-    grid: Grid,
-    index: Array,
-    cdf: Array,
-) -> Array:
+def residuals_of(block: Block, at: Intervention, grid: Grid, index: Array, cdf: Array) -> Array:
     """Rows x cells of J - F, given F under the intervention."""
-    if at.code in treatment.dosed_arms() and nuisances.models[0] is not None:
-        return moved_indicators(cdf, nuisances.ranks[index]) - cdf
-    return (rows.outcome[index, None] <= grid.lasts) - cdf
+    if at.code in block.treatment.dosed_arms() and block.nuisances.models[0] is not None:
+        return moved_indicators(cdf, block.nuisances.ranks[index]) - cdf
+    return (block.rows.outcome[index, None] <= grid.lasts) - cdf

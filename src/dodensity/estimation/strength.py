@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from dodensity.arrays import Array, thinned
-from dodensity.estimation.estimator import Estimator
+from dodensity.estimation.block import Block
 from dodensity.models.learners import GAUSSIAN, Design, Sample, fit_smooth
 from dodensity.models.learners.basis import evaluate
 
@@ -12,13 +12,13 @@ _MAX_ROWS = 20_000
 _SHARE = 0.95
 
 
-def confounder_strengths(estimator: Estimator, code: int, other: int) -> pd.Series:
+def confounder_strengths(block: Block, code: int, other: int) -> pd.Series:
     """The odds factor that leaving each one out would hide, which 95% of rows stay within.
 
     The held-out log-odds are written as a sum of terms. A confounder's part is what its terms add
     that the others cannot mimic, so no propensity has to be fitted again.
     """
-    rows, chances = estimator.rows, np.maximum(estimator.nuisances.chances.propensities, 1e-4)
+    rows, chances = block.rows, np.maximum(block.nuisances.chances.propensities, 1e-4)
     index = thinned(np.arange(len(rows)), _MAX_ROWS)
     log_odds = np.log(chances[index, code] / chances[index, other])
     logs = np.zeros(len(rows.encoder.names))

@@ -5,13 +5,13 @@ intervention. J_i(y) says whether the row's outcome, moved to the intervention a
 would be at most y; in the row's own arm that is just whether its outcome is.
 """
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import csc_array
 
-from dodensity.arrays import Array, Rng
+from dodensity.arrays import Addable, Array, Rng
 from dodensity.treatments.weights import Weighting
 
 
@@ -26,17 +26,17 @@ class Groups:
     def of(cls, units: Array, most: int, rng: Rng) -> Self:
         """At random: in a sorted table, groups by position would differ too little."""
         n_units = int(units.max()) + 1
-        return cls((rng.permutation(n_units) % most)[units], min(n_units, most))
+        return cls((rng.permutation(n_units) % most).astype(np.int16)[units], min(n_units, most))
 
     def add_up(self, index: Array, weights: Array, values: Array) -> tuple[Array, Array]:
         """For each group, the total weight and the weighted sum of `values` (rows x cells)."""
         groups = self.of_row[index]
-        matrix = csr_array((weights, (groups, np.arange(len(index)))), (self.count, len(index)))
+        matrix = csc_array((weights, groups, np.arange(len(index) + 1)), (self.count, len(index)))
         return np.bincount(groups, weights, self.count), matrix @ values
 
 
 @dataclass(frozen=True)
-class GroupSums:
+class GroupSums(Addable):
     """All that is kept of the rows. Sums over disjoint sets of rows add up."""
 
     population: Array  # per group
@@ -74,13 +74,10 @@ class GroupSums:
             doubt=np.zeros(values.shape[1]),
         )
 
-    def without_correction(self) -> Self:
-        """For a model that is already corrected: the residuals then only measure noise."""
-        mean = self.residual.sum(0) / self.weight.sum()
+    def less_correction_of(self, fitted: Self) -> Self:
+        """For a model that some rows have corrected already: theirs then only measure noise."""
+        mean = fitted.residual.sum(0) / fitted.weight.sum()
         return replace(self, residual=self.residual - self.weight[:, None] * mean)
-
-    def __add__(self, other: Self) -> Self:
-        return type(self)(*(getattr(self, f.name) + getattr(other, f.name) for f in fields(self)))
 
 
 def moved_indicators(model_cdf: Array, ranks: Array) -> Array:

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import ndtr
 
 from dodensity.arrays import Array
-from dodensity.estimation.nuisances import Nuisances
+from dodensity.estimation.block import Block
 from dodensity.models.learners import GAUSSIAN, Design, Sample, Smooth, fit_smooth
 from dodensity.models.learners.basis import Basis, Term, evaluate
 from dodensity.models.transform import choose_scale
@@ -80,15 +80,14 @@ class ModelLevel:
     their own level among the terms, whatever the data do not bear out of that is taken back.
     """
 
-    nuisances: Nuisances
     cuts: Array
 
     @classmethod
-    def of(cls, nuisances: Nuisances, y: Array) -> Self:
-        return cls(nuisances, np.quantile(y, ndtr(np.linspace(-2.5, 2.5, 25))))
+    def of(cls, y: Array) -> Self:
+        return cls(np.quantile(y, ndtr(np.linspace(-2.5, 2.5, 25))))
 
-    def __call__(self, index: Array, X: Array) -> Array:
-        cdf = self.nuisances.model_cdf(self.nuisances.folds[index], X, self.cuts)
+    def __call__(self, block: Block, index: Array, X: Array) -> Array:
+        cdf = block.nuisances.model_cdf(block.nuisances.folds[index], X, self.cuts)
         return 2.5 - 5 * cdf.mean(1)
 
 

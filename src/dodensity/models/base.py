@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
-from dodensity.arrays import Array, Rng, chunks
+from dodensity.arrays import CHUNK_ROWS, WIDE_CHUNK_ROWS, Array, Rng, chunks, mean_of
 from dodensity.data.checks import checked_outcome, checked_weights, probabilities
 from dodensity.data.encoding import Encoder
 from dodensity.data.frames import as_frame
@@ -101,6 +101,9 @@ class ConditionalDensity(BaseEstimator, ABC):
         weights, units = np.ones(len(frame)), np.arange(len(frame))
         if sample_weight is not None:
             weights = checked_weights(_per_row(sample_weight, "sample_weight", len(frame)))
+            if not weights.any():
+                raise InputError("sample_weight has no weight above zero.")
+            weights = weights / mean_of(weights)
         if groups is not None:
             units = pd.factorize(_per_row(groups, "groups", len(frame)), use_na_sentinel=False)[0]
         self.encoder_ = Encoder.of(frame)
@@ -174,7 +177,7 @@ class ConditionalDensity(BaseEstimator, ABC):
         compact = self._compact(X, len(np.atleast_1d(at)))
         values = checked_values(at, len(compact))
         result = np.empty((len(compact), values.shape[1]))
-        for rows in chunks(len(compact)):
+        for rows in chunks(len(compact), WIDE_CHUNK_ROWS if values.shape[1] < 32 else CHUNK_ROWS):
             result[rows] = ask(
                 self.laws(compact[rows]), values if len(values) == 1 else values[rows]
             )

@@ -8,9 +8,9 @@ import pandas as pd
 
 from dodensity.arrays import Array, Rng
 from dodensity.errors import InputError, listing
+from dodensity.extras import Extra, is_installed, require
 from dodensity.models.base import ConditionalDensity
 from dodensity.models.classifier_mcd import ClassifierMCD
-from dodensity.models.extras import Extra, is_installed, require
 from dodensity.models.flow import Flow
 from dodensity.models.forest import Forest
 from dodensity.models.joint import CNNLSTM, KDE, GaussianCopula, GaussianMixture

@@ -33,7 +33,6 @@ class Source:
     estimator: Estimator
     pair: tuple[Intervention, Intervention]
     population: Population
-    n_jobs: int | None
 
 
 @dataclass(frozen=True, repr=False)
@@ -79,7 +78,7 @@ class Comparison(Displayed):
         """Bounds on the share whose outcome is strictly worse under the treatment."""
         source = self._modelled("harmed")
         pair = source.pair[::-1] if lower_is_better else source.pair
-        shares = threshold_shares(source.estimator, pair, source.population, source.n_jobs)
+        shares = threshold_shares(source.estimator, pair, source.population)
         return harm_bounds(shares, self.treated.context)
 
     def sensitivity(self, L: float) -> Sensitivity:
@@ -102,7 +101,7 @@ class Comparison(Displayed):
     def confounder_strengths(self) -> pd.Series:
         """For scale, the L that each confounder would amount to if it alone were unobserved."""
         source = self._armed("confounder_strengths")
-        return confounder_strengths(source.estimator, *(at.code for at in source.pair))
+        return confounder_strengths(source.estimator.sample, *(at.code for at in source.pair))
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draws both densities and their point masses with bands, and returns the axes."""
@@ -139,7 +138,7 @@ class Comparison(Displayed):
         if factor == 1:
             return law
         at, population = source.pair[side], source.population
-        answer = source.estimator.estimate(at, population, source.n_jobs, factor)
+        answer = source.estimator.tilted(at, population, factor)
         return Distribution(answer.grid, answer.cdf, law.context)
 
 

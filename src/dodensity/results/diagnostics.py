@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
-from dodensity.arrays import Array, effective_size
+from dodensity.arrays import Array
 from dodensity.errors import InputError
+from dodensity.estimation import weight_checks
 from dodensity.estimation.balance import COLUMNS, balance_table
 from dodensity.estimation.calibration import (
     outcome_calibration,
@@ -21,20 +22,9 @@ from dodensity.estimation.estimator import Estimator
 from dodensity.results.context import spelt
 from dodensity.results.display import Displayed
 from dodensity.results.verdict import Finding, findings_of, in_words
-from dodensity.treatments.overlap import Unsupported
 from dodensity.treatments.population import Population
 from dodensity.treatments.treatment import Intervention
 
-_OVERLAP = [
-    "treatment",
-    "rows",
-    "clusters",
-    "effective_size",
-    "mean_weight",
-    "largest_share",
-    "unsupported",
-    "largest_influence",
-]
 _CORRECTION = ["treatment", "mean_shift", "in_std", "largest_cdf_shift"]
 
 
@@ -76,44 +66,33 @@ class Diagnostics(Displayed):
         interventions: Sequence[Intervention],
         population: Population,
         notes: Sequence[str],
-        n_jobs: int | None,
     ) -> Self:
-        ranks = outcome_ranks(estimator)
-        errors = np.nan_to_num(ndtri(np.clip(ranks, 1e-3, 1 - 1e-3)))
+        sample, pilot = estimator.sample, estimator.table.pilot(population)
+        ranks = outcome_ranks(sample, estimator.seed)
+        own = ranks if pilot is sample else outcome_ranks(pilot, estimator.seed)
+        errors = np.nan_to_num(ndtri(np.clip(own, 1e-3, 1 - 1e-3)))
         overlap: list[tuple[Any, ...]] = []
         balance, correction, raised = [], [], list(notes)
         for at in interventions:
             try:
-                weighting = estimator.linear_weighting(at, population)
-            except (InputError, Unsupported) as error:
-                overlap.append((spelt(at.label), *[np.nan] * (len(_OVERLAP) - 1)))
+                plan = estimator.plan(at, population)
+            except InputError as error:
+                overlap.append((spelt(at.label), *[np.nan] * len(weight_checks.COLUMNS)))
                 raised.append(str(error))
                 continue
-            weights, members = weighting.weights, weighting.members
-            overlap.append(
-                (
-                    spelt(at.label),
-                    np.count_nonzero(weights),
-                    len(np.unique(estimator.rows.units[weights != 0])),
-                    effective_size(weights),
-                    np.nan if at.doses else weights.sum() / members[estimator.scored].sum(),
-                    np.abs(weights).max() / weights.sum(),
-                    weighting.unsupported.sum() / members.sum(),
-                    _largest_influence(estimator.rows.outcome, weights),
-                )
-            )
-            raised += weighting.notes
-            table = balance_table(estimator, at, weighting, errors)
+            weighting = plan.linear_weighting(pilot)
+            figures, found = weight_checks.weight_checks(estimator, plan, weighting.weights)
+            overlap.append((spelt(at.label), *figures))
+            raised += found
+            table = balance_table(pilot, at, weighting, errors)
             balance += [(spelt(at.label), *row) for row in table.itertuples(index=False)]
             if estimator.method == "aipw":
-                correction.append(
-                    (spelt(at.label), *_correction(estimator, at, population, n_jobs))
-                )
+                correction.append((spelt(at.label), *_correction(estimator, at, population)))
         return cls(
-            pd.DataFrame(overlap, columns=_OVERLAP),
+            pd.DataFrame(overlap, columns=["treatment", *weight_checks.COLUMNS]),
             pd.DataFrame(balance, columns=["treatment", *COLUMNS]),
-            propensity_calibration(estimator),
-            outcome_calibration(estimator, ranks),
+            propensity_calibration(sample),
+            outcome_calibration(sample, ranks),
             pd.DataFrame(correction, columns=_CORRECTION),
             tuple(dict.fromkeys(raised)),
         )
@@ -144,15 +123,10 @@ class Diagnostics(Displayed):
         return findings_of(*tables)
 
 
-def _largest_influence(y: Array, weights: Array) -> float:
-    y, weights = y[weights != 0], weights[weights != 0]
-    squares = (weights * (y - np.median(y))) ** 2
-    return float(squares.max() / squares.sum()) if squares.any() else 0.0
-
-
 def _correction(
-    estimator: Estimator, at: Intervention, population: Population, n_jobs: int | None
+    estimator: Estimator, at: Intervention, population: Population
 ) -> tuple[float, float, float]:
+    n_jobs = estimator.table.n_jobs
     answer = estimator.estimate(at, population, n_jobs)
     grid, plain = answer.grid, answer.cdf.plugin
     cdf = grid.monotone(plain + answer.cdf.correction)

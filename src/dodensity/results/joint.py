@@ -99,7 +99,8 @@ class JointDistribution(Displayed):
             by name, and returns True or False for each row. Or a dict from outcomes to a value, a
             list or a `pandas.Interval`, all of which must hold.
         """
-        estimate = self._law.expectation(indicator(event, self.outcomes, self._law.rows.supports))
+        supports = self._law.table.sample.rows.supports
+        estimate = self._law.expectation(indicator(event, self.outcomes, supports))
         value, n_effective = (
             np.clip(estimate.plugin + estimate.correction, 0, 1),
             self.context.n_effective,

@@ -1,14 +1,14 @@
 """The discrete part of a treatment: its arms, known by the user's own labels."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from dodensity.arrays import Array
-from dodensity.data.frames import suggestion
+from dodensity.data.frames import combinations, suggestion
 from dodensity.data.rows import Rows
 from dodensity.errors import InputError, listing
 
@@ -30,22 +30,25 @@ class Arms:
 
     @classmethod
     def of(cls, columns: pd.DataFrame, rows: Rows) -> Self:
-        levels, codes = {}, np.zeros(len(rows), int)
+        levels = {}
         for name, column in columns.items():
-            positions, found = pd.factorize(column, sort=True)
-            levels[name] = pd.Index(found).astype(object).tolist()
-            codes = pd.factorize(codes * len(found) + positions)[0]
+            levels[name] = pd.Index(pd.factorize(column, sort=True)[1]).astype(object).tolist()
             _check_levels(name, levels[name], rows)
+        codes, found = combinations(columns)
         if codes.max() >= MAX_ARMS:
             raise InputError(
                 f"Column {' with '.join(map(repr, levels))} has {codes.max() + 1:,} arms, and the "
                 f"limit is {MAX_ARMS}. Merge similar arms."
             )
-        firsts = np.unique(codes, return_index=True)[1]
-        keys = [tuple(_level(levels[n], columns[n].iloc[row]) for n in levels) for row in firsts]
+        keys = [tuple(map(_level, levels.values(), key)) for key in found]
         arms = cls(levels, keys, codes)
         arms._check_sizes(rows)
         return arms
+
+    def of_other(self, columns: pd.DataFrame) -> Self:
+        """The same arms in other rows of the table."""
+        codes, found = combinations(columns)
+        return replace(self, codes=np.array(list(map(self.code, found)), int)[codes])
 
     def __len__(self) -> int:
         return len(self.keys)
@@ -110,5 +113,10 @@ def _check_levels(name: Hashable, labels: list[Any], rows: Rows) -> None:
     if len(labels) == 1:
         raise InputError(
             f"Column {name!r} has only one arm, {labels[0]!r}. "
-            + " ".join([*rows.notes(), "Add rows with another treatment to compare it with."])
+            + " ".join(
+                [
+                    *rows.schema.counts.notes(rows.roles),
+                    "Add rows with another treatment to compare it with.",
+                ]
+            )
         )

@@ -1,6 +1,7 @@
 """How likely each row was to show its outcome under each treatment."""
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
@@ -16,16 +17,20 @@ class Chances:
     """
 
     propensities: Array
-    seen: Array
+    seen: Array | None  # None if no outcome is missing
     dose_ratios: Array
     bins: DoseBins | None
 
     def of(self, code: int, included_arms: Array, doses: Array | float | None) -> Array:
         """The chance of an observed outcome in an arm, over that of being in the population."""
-        chances = self.propensities[:, code] * self.seen[:, code]
+        chances = self.propensities[:, code] * (1 if self.seen is None else self.seen[:, code])
         if self.bins is not None and doses is not None:
             chances = chances * self.bins.interpolate(self.dose_ratios[:, code], doses)
         return chances / np.maximum(self.propensities @ included_arms, 1e-300)
+
+    def take(self, index: Array) -> Self:
+        seen = None if self.seen is None else self.seen[index]
+        return type(self)(self.propensities[index], seen, self.dose_ratios[index], self.bins)
 
 
 @dataclass(frozen=True)

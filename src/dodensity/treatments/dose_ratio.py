@@ -70,6 +70,6 @@ class DoseModel:
         return np.maximum(chances, 0)
 
 
-def stabilised(chances: Array, average: Array) -> Array:
+def stabilised(chances: Array, average: Array | float) -> Array:
     """Chances (rows x arms x bins) over their average in the population."""
     return (chances + 1e-9) / (average + 1e-9)

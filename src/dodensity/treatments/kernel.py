@@ -1,6 +1,7 @@
 """Local-linear weights around one dose."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
@@ -16,18 +17,29 @@ class Kernel:
 
     warp: tuple[float, float] | None
     radius: float
+    dose: float = 0.0
+    centre: float = 0.0  # the weights' mean distance
+    variance: float = 1.0
 
-    def around(self, doses: Array, dose: float) -> tuple[Array, Array]:
-        """Each row's distance in radii, and its kernel weight. Where rows are few it widens."""
-        distances = (warped(doses, self.warp) - warped(np.array(dose), self.warp)) / self.radius
-        nearest = min(_WANTED_ROWS, len(doses) - 1)
-        distances /= np.clip(1.3 * np.partition(np.abs(distances), nearest)[nearest], 1, 2.5)
-        return distances, np.maximum(1 - distances**2, 0)
+    def around(self, dose: float, doses: Array) -> Self:
+        """Where rows are few it widens."""
+        moved, nearest = replace(self, dose=dose), min(_WANTED_ROWS, len(doses) - 1)
+        reach = np.partition(np.abs(moved._distances(doses)), nearest)[nearest]
+        return replace(moved, radius=self.radius * np.clip(1.3 * reach, 1, 2.5))
 
+    def centred(self, doses: Array, weights: Array) -> Self:
+        distances = self._distances(doses)
+        centre = np.average(distances, weights=weights)
+        # The small constant keeps a lone heap from giving an infinite slope.
+        variance = np.average((distances - centre) ** 2, weights=weights) + 0.002
+        return replace(self, centre=centre, variance=variance)
 
-def local_linear(weights: Array, distances: Array) -> Array:
-    """The weights tilted so that they centre on distance 0, which matters most at an edge."""
-    centre = np.average(distances, weights=weights)
-    # The small constant keeps a lone heap from giving an infinite slope.
-    variance = np.average((distances - centre) ** 2, weights=weights) + 0.002
-    return weights * (1 - (distances - centre) * centre / variance)
+    def nearness(self, doses: Array) -> Array:
+        return np.maximum(1 - self._distances(doses) ** 2, 0)
+
+    def tilt(self, doses: Array) -> Array:
+        """The factor that centres the weights on the dose, which matters most at an edge."""
+        return 1 - (self._distances(doses) - self.centre) * self.centre / self.variance
+
+    def _distances(self, doses: Array) -> Array:
+        return (warped(doses, self.warp) - warped(np.array(self.dose), self.warp)) / self.radius

@@ -7,7 +7,7 @@ from dodensity.data.rows import MIN_ROWS, Rows
 from dodensity.errors import InputError
 from dodensity.treatments.arms import MIN_ARM_CLUSTERS
 from dodensity.treatments.chances import Chances
-from dodensity.treatments.population import Population, in_overlap
+from dodensity.treatments.population import Population
 from dodensity.treatments.treatment import Intervention, Treatment
 
 REFUSED_SHARE = 0.25
@@ -47,12 +47,14 @@ def check_enough(weights: Array, units: Array, at: Intervention) -> None:
 def remedy(
     rows: Rows, treatment: Treatment, chances: Chances, at: Intervention, population: Population
 ) -> str:
-    if np.mean(chances.seen[:, at.code] < 0.1) > REFUSED_SHARE / 2:
+    hidden = 0 if chances.seen is None else rows.inflation @ (chances.seen[:, at.code] < 0.1)
+    if hidden > rows.inflation.sum() * REFUSED_SHARE / 2:
         return (
             f"Some kinds of rows almost never have {rows.roles.outcomes[0]!r}. "
             "Leave those kinds out of the population, with among= or from the table."
         )
-    n_overlap = in_overlap(rows, treatment.arms, chances.propensities).sum()
+    overlap = Population.overlap(rows, treatment.arms).eligible(rows, chances.propensities)
+    n_overlap = round(rows.inflation[overlap].sum())
     names = " or ".join(map(repr, treatment.names))
     check = f"Check that no confounder is a copy or a consequence of {names}."
     if n_overlap < MIN_ROWS or population.description == "overlap":

@@ -1,13 +1,14 @@
 """The rows that a question is about."""
 
-from collections.abc import Hashable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from dodensity.arrays import Array, between
+from dodensity.data.encoding import Encoder
 from dodensity.data.frames import suggestion
 from dodensity.data.rows import MIN_ROWS, Rows
 from dodensity.errors import InputError
@@ -18,73 +19,104 @@ _OVERLAP_FRACTION = 0.2  # of an arm's overall share: with two equal arms, chanc
 
 
 @dataclass(frozen=True)
+class Condition:
+    """On one confounder in compact form: some values, or if `closed` is set, a range's ends."""
+
+    position: int
+    codes: tuple[float, ...]
+    closed: str = ""
+    values: list[Any] = field(default_factory=list, compare=False)  # as the user gave them
+
+    def matches(self, rows: Rows) -> Array:
+        column = rows.confounders[:, self.position]
+        if self.closed:
+            return between(column, self.codes[0], self.codes[1], self.closed)
+        return pd.Series(column).isin(self.codes).to_numpy()
+
+    def occurrences(self, rows: Rows) -> Array:
+        return 1 * pd.Series(self.codes).isin(rows.confounders[:, self.position]).to_numpy()
+
+
+@dataclass(frozen=True)
 class Population:
     """A row belongs if its confounders are eligible and its own arm is included."""
 
-    eligible: Array
-    included_arms: Array
-    description: str
+    included: tuple[bool, ...]  # by arm
+    description: str = ""
+    conditions: tuple[Condition, ...] = ()
+    least_chances: tuple[float, ...] = ()  # of each arm
 
     @classmethod
-    def of(cls, among: Any, rows: Rows, treatment: Treatment, propensities: Array) -> Self:
-        arms = treatment.arms
-        eligible, included = np.ones(len(rows), bool), np.ones(len(arms), bool)
+    def of(cls, among: Any, rows: Rows, treatment: Treatment) -> Self:
+        arms, conditions = treatment.arms, []
+        included = np.ones(len(arms), bool)
         if among is None:
-            return cls(eligible, included, "")
+            return cls((True,) * len(arms))
         if isinstance(among, str) and among == "overlap":
             if len(arms) == 1:
                 raise InputError(
                     "among='overlap' needs arms. For a dose, stay within study.dose_range()."
                 )
-            eligible = in_overlap(rows, arms, propensities)
-        elif isinstance(among, Mapping):
-            for name, wanted in among.items():
-                if name in treatment.dose_names:
-                    raise InputError(
-                        f"among= cannot use the dose {name!r}. Use confounders or arms."
-                    )
-                if name in arms.levels:
-                    labels, j = (
-                        [arms.level(name, t) for t in _values(wanted)],
-                        list(arms.levels).index(name),
-                    )
-                    included &= [key[j] in labels for key in arms.keys]
-                else:
-                    eligible &= _matches(rows, name, wanted)
-        else:
+            return cls.overlap(rows, arms)
+        if not isinstance(among, Mapping):
             raise InputError(
                 "among= is not understood. Pass 'overlap', or a dict from confounders or "
                 "the treatment to a value, a list or a pandas.Interval."
             )
-        population = cls(eligible, included, _described(among))
-        if population.members(arms).sum() < MIN_ROWS:
-            raise InputError(
-                f"among={among!r} leaves {population.members(arms).sum()} rows, and at least "
-                f"{MIN_ROWS} are needed. Ask about a wider population."
-            )
-        return population
+        for name, wanted in among.items():
+            if name in treatment.dose_names:
+                raise InputError(f"among= cannot use the dose {name!r}. Use confounders or arms.")
+            if name in arms.levels:
+                labels = [arms.level(name, t) for t in _values(wanted)]
+                included &= [key[list(arms.levels).index(name)] in labels for key in arms.keys]
+            else:
+                conditions.append(_condition(rows, name, wanted))
+        return cls(tuple(included.tolist()), _described(among), tuple(conditions))
+
+    @classmethod
+    def overlap(cls, rows: Rows, arms: Arms) -> Self:
+        """The rows that could have had any arm."""
+        shares = np.bincount(arms.codes, rows.weights, len(arms)) / rows.weights.sum()
+        return cls((True,) * len(arms), "overlap", (), tuple(_OVERLAP_FRACTION * shares))
+
+    @property
+    def included_arms(self) -> Array:
+        return np.array(self.included)
 
     def within(self, at: Intervention) -> Self:
         """Only the rows that received this arm."""
         description = " and ".join(filter(None, [self.description, at.description]))
-        return type(self)(self.eligible, np.arange(len(self.included_arms)) == at.code, description)
+        included = tuple(code == at.code for code in range(len(self.included)))
+        return replace(self, included=included, description=description)
 
-    def members(self, arms: Arms) -> Array:
-        return self.eligible & self.included_arms[arms.codes]
+    def eligible(self, rows: Rows, propensities: Array) -> Array:
+        eligible = np.ones(len(rows), bool)
+        if self.least_chances:
+            eligible &= (propensities >= self.least_chances).all(1)
+        for condition in self.conditions:
+            eligible &= condition.matches(rows)
+        return eligible
 
-    def key(self) -> bytes:
-        return np.packbits(np.r_[self.eligible, self.included_arms]).tobytes()
+    def members(self, eligible: Array, arms: Arms) -> Array:
+        return eligible & self.included_arms[arms.codes]
+
+    def check(self, size: int, occurrences: Callable[[Condition], Array], encoder: Encoder) -> None:
+        """Given the whole table's number of members, and which of a condition's values it has."""
+        for condition in (c for c in self.conditions if c.values and not c.closed):
+            name, levels = encoder.names[condition.position], encoder.levels.get(condition.position)
+            for value, count in zip(condition.values, occurrences(condition), strict=True):
+                if not count:
+                    hint = "Check it, or pass a pandas.Interval."
+                    hint = hint if levels is None else suggestion(value, levels)
+                    raise InputError(f"Column {name!r} has no value {value!r}. {hint}")
+        if size < MIN_ROWS:
+            raise InputError(
+                f"Asking among {self.description} leaves {size} rows, and at least "
+                f"{MIN_ROWS} are needed. Ask about a wider population."
+            )
 
 
-def in_overlap(rows: Rows, arms: Arms, propensities: Array) -> Array:
-    """The rows that could have had any arm."""
-    shares = np.bincount(arms.codes, rows.weights) / rows.weights.sum()
-    return (propensities >= _OVERLAP_FRACTION * shares).all(1)
-
-
-def _described(among: Any) -> str:
-    if isinstance(among, str):
-        return among
+def _described(among: Mapping[Hashable, Any]) -> str:
     return " and ".join(
         f"{name} in {wanted}"
         if isinstance(wanted, pd.Interval)
@@ -103,7 +135,7 @@ def _is_quantity(value: Any) -> bool:
     return pd.api.types.is_scalar(value)
 
 
-def _matches(rows: Rows, name: Hashable, wanted: Any) -> Array:
+def _condition(rows: Rows, name: Hashable, wanted: Any) -> Condition:
     names = rows.encoder.names
     if name not in names:
         raise InputError(
@@ -111,7 +143,6 @@ def _matches(rows: Rows, name: Hashable, wanted: Any) -> Array:
             f"causal. {suggestion(name, [*names, *rows.roles.treatments])}"
         )
     position = names.index(name)
-    column = rows.confounders[:, position]
     levels = rows.encoder.levels.get(position)
     # An interval may also be a label, as pandas.cut makes them.
     is_range = isinstance(wanted, pd.Interval) and (levels is None or wanted not in list(levels))
@@ -120,17 +151,6 @@ def _matches(rows: Rows, name: Hashable, wanted: Any) -> Array:
     ):
         kinds = "one of its labels" if is_range else "a number, a pandas.Timestamp or Interval"
         raise InputError(f"among= cannot use {wanted!r} for {name!r}. Give {kinds}, or a list.")
-    if not is_range:
-        values = _values(wanted)
-        codes = rows.encoder.encode_values(position, values)
-        for value, found in zip(values, pd.Series(codes).isin(column), strict=True):
-            if not found:
-                hint = (
-                    "Check it, or pass a pandas.Interval."
-                    if levels is None
-                    else suggestion(value, levels)
-                )
-                raise InputError(f"Column {name!r} has no value {value!r}. {hint}")
-        return pd.Series(column).isin(codes).to_numpy()
-    low, high = rows.encoder.encode_values(position, [wanted.left, wanted.right])
-    return between(column, low, high, wanted.closed)
+    values = [wanted.left, wanted.right] if is_range else _values(wanted)
+    codes = tuple(rows.encoder.encode_values(position, values).tolist())
+    return Condition(position, codes, wanted.closed if is_range else "", values)

@@ -1,7 +1,8 @@
 """Each row's chance of each arm: known, learnt, or from the user's classifier."""
 
 from collections.abc import Mapping
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
-from dodensity.arrays import Array, Rng
+from dodensity.arrays import Array, Rng, resampled
 from dodensity.data.checks import checked_numbers
 from dodensity.data.rows import Rows
 from dodensity.errors import InputError, listing
@@ -18,6 +19,7 @@ from dodensity.models.learners import Sample
 from dodensity.models.seeding import seeded_clone
 from dodensity.treatments.arms import Arms
 
+_AMPLE_ROWS = 20_000
 _KNOWN_FORMS = (
     "Pass a classifier with predict_proba, or known probabilities: a dict from each arm to a "
     "number or to one number per row. With two arms, a number, an array or a column name will do."
@@ -36,11 +38,12 @@ def known_propensities(given: Any, rows: Rows, arms: Arms) -> Array:
         given = dict(zip(shown, np.asarray(given).T, strict=False))
     if not isinstance(given, Mapping) and len(arms) == 2:
         later = _per_row(given, rows)
-        given = dict(zip(shown, (1 - later, later), strict=True))
-    if not isinstance(given, Mapping) or set(given) != set(labels):
+        chances = np.column_stack([later if label == shown[1] else 1 - later for label in labels])
+    elif isinstance(given, Mapping) and set(given) == set(labels):
+        chances = np.column_stack([_per_row(given[label], rows) for label in labels])
+    else:
         raise InputError(f"propensity= must cover the arms {listing(shown)}. {_KNOWN_FORMS}")
 
-    chances = np.column_stack([_per_row(given[label], rows) for label in labels])
     source = "propensity=" if rows.propensity is None else f"Column {rows.roles.propensity!r}"
     invalid = ~((chances >= 0).all(1) & (np.abs(chances.sum(1) - 1) <= 0.02))
     if invalid.any():
@@ -58,17 +61,20 @@ def known_propensities(given: Any, rows: Rows, arms: Arms) -> Array:
 
 
 def _per_row(given: Any, rows: Rows) -> Array:
+    """From one number, or from one for each row of the table or of the population."""
     try:
-        values = np.asarray(given, dtype=float)
+        values, counts = np.asarray(given, dtype=float), rows.schema.counts
     except (TypeError, ValueError):
         raise InputError(
             f"propensity= cannot be a {type(given).__name__}. {_KNOWN_FORMS}"
         ) from None
-    if values.shape == rows.kept.shape:
-        return values[rows.kept]
-    if values.shape not in ((), (len(rows),)):
+    if rows.propensity is not None:
+        return values
+    if values.shape == (counts.rows,):
+        return values[rows.positions]
+    if values.shape and not values.shape == (len(rows),) == (counts.usable,):
         raise InputError(
-            f"propensity= has shape {values.shape} for {len(rows.kept):,} rows. {_KNOWN_FORMS}"
+            f"propensity= has shape {values.shape} for {counts.rows:,} rows. {_KNOWN_FORMS}"
         )
     return np.broadcast_to(values, len(rows))
 
@@ -82,26 +88,46 @@ def fit_classifier(classifier: Any, sample: Sample, codes: Array, rng: Rng) -> A
     weights = {}
     if np.ptp(sample.weights) > 0 and has_fit_parameter(last, "sample_weight"):
         weights[f"{prefix}sample_weight"] = sample.weights / sample.weights.mean()
+    elif len(codes) > _AMPLE_ROWS:  # such as a sample that favours rare arms
+        kept = resampled(np.arange(len(codes)), sample.weights)
+        sample, codes = sample.take(kept), codes[kept]
     fitted.fit(sample.X, codes, **weights)
     return fitted
 
 
-def recalibrated(chances: Array, rows: Rows, arms: Arms) -> tuple[Array, list[str]]:
-    """A classifier's held-out chances, mended if it claimed certainty, and a note saying so.
+@dataclass(frozen=True)
+class Mender:
+    """Refits a classifier's chances to what held-out rows received, if it claimed certainty.
 
-    A tree's 0 usually means "few" and not "none". Clipping would give such a row a huge weight,
-    so the chances are refitted to what the held-out rows received.
+    A tree's 0 usually means "few" and not "none". Clipping would give such a row a huge weight.
     """
+
+    model: LogisticRegression | None
+    notes: list[str]
+
+    @classmethod
+    def of(cls, chances: Array, rows: Rows, arms: Arms) -> Self:
+        certain = ((_checked(chances) <= 0) | (chances >= 1)).any(1)
+        if not certain.any():
+            return cls(None, [])
+        model = LogisticRegression().fit(_log_odds(chances), arms.codes, sample_weight=rows.weights)
+        mended = model.predict_proba(_log_odds(chances))
+        note = (
+            f"The propensity classifier returned 0 or 1 for {certain.sum():,} of {len(rows):,} "
+            f"rows. Its chances were clipped and recalibrated to the range {mended.min():.3g} to "
+            f"{mended.max():.3g}. A smoother classifier, or the default, would give better weights."
+        )
+        return cls(model, [note])
+
+    def __call__(self, chances: Array) -> Array:
+        return self.model.predict_proba(_log_odds(chances)) if self.model else _checked(chances)
+
+
+def _log_odds(chances: Array) -> Array:
+    return logit(np.clip(_checked(chances), 0.001, 0.999))
+
+
+def _checked(chances: Array) -> Array:
     if not np.isfinite(chances).all():
         raise InputError("The propensity classifier returned NaN. Choose another, or the default.")
-    certain = ((chances <= 0) | (chances >= 1)).any(1)
-    if not certain.any():
-        return chances, []
-    log_odds = logit(np.clip(chances, 0.001, 0.999))
-    mender = LogisticRegression().fit(log_odds, arms.codes, sample_weight=rows.weights)
-    mended = mender.predict_proba(log_odds)
-    return mended, [
-        f"The propensity classifier returned 0 or 1 for {certain.sum():,} of {len(rows):,} rows. "
-        f"Its chances were clipped and recalibrated to the range {mended.min():.3g} to "
-        f"{mended.max():.3g}. A smoother classifier, or the default, would give better weights."
-    ]
+    return chances

@@ -1,7 +1,7 @@
 """Any treatment as arms and doses, and an intervention on it."""
 
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any, Literal, Self, get_args
 
@@ -52,15 +52,24 @@ class Treatment:
     @classmethod
     def of(cls, rows: Rows, types: Mapping[Hashable, Any]) -> Self:
         table, names = rows.treatments, rows.roles.treatments
-        dose_names = tuple(name for name in names if _is_dose(table[name], types.get(name)))
-        doses = np.empty((len(rows), len(dose_names)))
-        for j, name in enumerate(dose_names):
-            doses[:, j] = _checked_dose(table[name])
-        often_zero = (doses == 0).sum(0) >= max(_ZERO_ROWS, _ZERO_SHARE * len(rows))
-        discrete = table.drop(columns=list(dose_names))
-        if often_zero.tolist() == [True]:
-            discrete[dose_names[0]] = np.where(doses[:, 0] == 0, _ZERO, _NOT_ZERO)
-        return cls(names, Arms.of(discrete, rows), dose_names, doses, often_zero)
+        dose_names = tuple(name for name in names if is_dose(table[name], types))
+        doses = _doses(table, dose_names)
+        for name, column in zip(dose_names, doses.T, strict=True):
+            if len(np.unique(column[column != 0])) < 3:
+                raise InputError(
+                    f"Column {name!r} has fewer than 3 values besides 0, which is too few for a "
+                    "dose. Treat it as arms."
+                )
+        n_zeros = rows.inflation @ (doses == 0)
+        often_zero = n_zeros >= max(_ZERO_ROWS, _ZERO_SHARE * rows.inflation.sum())
+        arms = Arms.of(_discrete(table, dose_names, doses, often_zero), rows)
+        return cls(names, arms, dose_names, doses, often_zero)
+
+    def of_other(self, rows: Rows) -> Self:
+        """The same treatment in other rows of the table."""
+        doses = _doses(rows.treatments, self.dose_names)
+        discrete = _discrete(rows.treatments, self.dose_names, doses, self.often_zero)
+        return replace(self, arms=self.arms.of_other(discrete), doses=doses)
 
     @property
     def n_doses(self) -> int:
@@ -105,15 +114,13 @@ class Treatment:
     @property
     def design_columns(self) -> tuple[int, ...]:
         """Where `design` puts the treatment."""
-        return tuple(range(self.design(np.empty((1, 0)), 0, self.doses[0]).shape[1]))
+        return tuple(range(self.design(np.empty((1, 0)), 0, (0,) * self.n_doses).shape[1]))
 
     def resolve(self, t: Any) -> Intervention:
         values = self._by_name(t)
         for name in self.names:
-            is_dose = name in self.dose_names
-            values[name] = (
-                _dose(name, values[name]) if is_dose else self.arms.level(name, values[name])
-            )
+            read = _dose if name in self.dose_names else self.arms.level
+            values[name] = read(name, values[name])
         doses = tuple(float(values[name]) for name in self.dose_names)
         key = tuple(values[name] for name in self.names if name not in self.dose_names)
         if self.zero_is_an_arm:
@@ -152,20 +159,27 @@ def declared_types(declared: Any, names: tuple[Hashable, ...]) -> Mapping[Hashab
     return types
 
 
-def _is_dose(column: pd.Series, declared: str | None) -> bool:
-    if declared is not None:
+def is_dose(column: pd.Series, types: Mapping[Hashable, Any]) -> bool:
+    if (declared := types.get(column.name)) is not None:
         return declared == "dose"
     return not is_category(column) and bool(column.nunique() > MAX_NUMERIC_ARMS)
 
 
-def _checked_dose(column: pd.Series) -> Array:
-    doses = checked_numbers(column, "dose")
-    if len(np.unique(doses[doses != 0])) < 3:
-        raise InputError(
-            f"Column {column.name!r} has fewer than 3 values besides 0, which is too few for a "
-            "dose. Treat it as arms."
+def _doses(table: pd.DataFrame, names: tuple[Hashable, ...]) -> Array:
+    return np.column_stack(
+        [np.empty((len(table), 0)), *(checked_numbers(table[n], "dose") for n in names)]
+    )
+
+
+def _discrete(
+    table: pd.DataFrame, dose_names: tuple[Hashable, ...], doses: Array, often_zero: Array
+) -> pd.DataFrame:
+    discrete = table.drop(columns=list(dose_names))
+    if often_zero.tolist() == [True]:
+        discrete[dose_names[0]] = pd.Categorical.from_codes(
+            1 * (doses[:, 0] != 0), [_ZERO, _NOT_ZERO]
         )
-    return doses
+    return discrete
 
 
 def _dose(name: Hashable, given: Any) -> float:

@@ -20,6 +20,7 @@ class Source:
     read: Callable[[list[int]], list[pd.Series]]  # from the columns' positions
     notes: list[str] = field(default_factory=list)  # on lines that reading skipped
     value_labels: dict[int, dict[Any, str]] = field(default_factory=dict)  # by position
+    partitions: Callable[[list[int]], list[Any]] | None = None  # as delayed frames, for a cluster
 
 
 @contextmanager

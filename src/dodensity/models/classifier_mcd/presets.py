@@ -7,9 +7,9 @@ from typing import Any, Protocol
 
 from dodensity.arrays import Array, Rng
 from dodensity.errors import InputError
+from dodensity.extras import require
 from dodensity.models.classifier_mcd.adapter import PairClassifier
 from dodensity.models.classifier_mcd.pairs import Pairing, Pool
-from dodensity.models.extras import require
 
 
 class Odds(Protocol):

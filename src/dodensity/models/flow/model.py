@@ -1,8 +1,8 @@
 """The settings of the flow."""
 
 from dodensity.arrays import Rng
+from dodensity.extras import require
 from dodensity.models.base import ConditionalDensity
-from dodensity.models.extras import require
 from dodensity.models.outcome import ScoreModel
 from dodensity.models.transform import Scored
 

@@ -9,7 +9,7 @@ import numpy as np
 from dodensity.arrays import Array, Rng
 from dodensity.data.frames import find_column
 from dodensity.errors import InputError
-from dodensity.models.extras import require
+from dodensity.extras import require
 from dodensity.models.joint.base import JointDensity
 from dodensity.models.joint.scores import JointScores
 from dodensity.models.transform import Scored

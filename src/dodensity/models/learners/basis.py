@@ -1,18 +1,20 @@
 """Building blocks of the smooth learner: each column, a few curves in it, and their products."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from itertools import accumulate, pairwise
+from typing import Any, Self
 
 import numpy as np
 
-from dodensity.arrays import Array
+from dodensity.arrays import WIDE_CHUNK_ROWS, Array, chunks
 from dodensity.models.learners.curves import Curves
 from dodensity.models.learners.sample import Sample
 
 Term = tuple[int, ...]  # the atoms to multiply; the empty term is the intercept
 
 MAX_CURVED_COLUMNS = 40
+_TURNED_ROWS = 512  # a transposition is quick only while it fits the cache
 
 
 @dataclass(frozen=True)
@@ -28,20 +30,41 @@ class Basis:
 
     def linear(self, X: Array) -> Array:
         """The first atoms x rows."""
-        return (np.clip(X.T[self.columns], *self.limits) - self.centres) / self.scales
+        return self._standardise(X, np.empty((len(self.columns), len(X))))
 
-    def atoms(self, X: Array) -> Array:
-        """Atoms x rows."""
-        linear = self.linear(X)
-        curves = (curves(linear[j]) for j, curves in self.curves.items())
-        return np.vstack([linear, *curves, *(np.sign(linear[j] - cut) for j, cut in self.steps)])
+    def atoms(self, X: Array, needed: Collection[int] | None = None) -> Array:
+        """Atoms x rows. Curves that are not `needed` may be left unset."""
+        sizes = [len(self.columns), *(len(curves.sizes) for curves in self.curves.values())]
+        ends = list(accumulate(sizes))
+        atoms = np.empty((ends[-1] + len(self.steps), len(X)))
+        for rows in chunks(len(X), WIDE_CHUNK_ROWS):
+            linear = self._standardise(X[rows], atoms[: ends[0], rows])
+            for (start, stop), (j, curves) in zip(pairwise(ends), self.curves.items(), strict=True):
+                if needed is None or any(start <= atom < stop for atom in needed):
+                    curves(linear[j], atoms[start:stop, rows])
+            for out, (j, cut) in zip(atoms[ends[-1] :, rows], self.steps, strict=True):
+                np.sign(linear[j] - cut, out=out)
+        return atoms
+
+    def _standardise(self, X: Array, out: Array) -> Array:
+        for rows in chunks(len(X), _TURNED_ROWS):
+            out[:, rows] = X[rows].take(self.columns, axis=1).T
+        np.maximum(out, self.limits[0], out=out)
+        np.minimum(out, self.limits[1], out=out)
+        out -= self.centres
+        out /= self.scales
+        return out
 
 
-def evaluate(terms: Sequence[Term], atoms: Array) -> Array:
+def evaluate(terms: Sequence[Term], atoms: Array, dtype: Any = None) -> Array:
     """Terms x rows."""
-    values = np.ones((len(terms), atoms.shape[1]), atoms.dtype)
+    values = np.empty((len(terms), atoms.shape[1]), dtype or atoms.dtype)
     for row, term in zip(values, terms, strict=True):
-        for atom in term:
+        if len(term) < 2:
+            row[:] = atoms[term[0]] if term else 1
+            continue
+        np.multiply(atoms[term[0]], atoms[term[1]], out=row)
+        for atom in term[2:]:
             row *= atoms[atom]
     return values
 
@@ -64,7 +87,7 @@ class Design:
     def of(cls, sample: Sample, target: Array) -> Self:
         """`target`, or several as rows, decides which columns of a wide table come first."""
         columns = np.flatnonzero(np.ptp(sample.X, axis=0) > 0)
-        raw = sample.X.T[columns]
+        raw = np.ascontiguousarray(sample.X.T[columns])
         low, high = raw.min(1, keepdims=True), raw.max(1, keepdims=True)
         binary = ((raw == low) | (raw == high)).all(1)
         limits = _limits(raw, low, high)
@@ -78,7 +101,7 @@ class Design:
         centres[arms], scales[arms] = low[arms], (high - low)[arms]
         linear = (raw - centres) / scales
 
-        order = np.lexsort((-_promise(linear, np.atleast_2d(target)), ~is_treatment))
+        order = np.lexsort((-promise(linear, np.atleast_2d(target)), ~is_treatment))
         curved = [int(j) for j in order if not binary[j]][:MAX_CURVED_COLUMNS]
         doses = np.flatnonzero(is_treatment & ~binary).tolist()
         curves = {j: Curves.of(linear[j], fine=doses == [j]) for j in sorted(curved)}
@@ -105,7 +128,7 @@ class Design:
         return replace(
             self,
             basis=basis,
-            atoms=basis.atoms(self.sample.X),
+            atoms=np.vstack([self.atoms, *(np.sign(self.atoms[j] - cut) for j, cut in steps)]),
             owners=np.r_[self.owners, added].astype(int),
             orders=np.pad(self.orders, (0, len(steps))),
             sizes=np.pad(self.sizes, (0, len(steps)), constant_values=1),
@@ -120,16 +143,21 @@ class Design:
 
 def _limits(raw: Array, low: Array, high: Array) -> Array:
     """Where each column is cut off, so that a wild value cannot steer a fit or a prediction."""
-    inner_low, inner_high = np.quantile(raw, [0.01, 0.99], axis=1, keepdims=True, method="nearest")
+    ranks = np.round(np.array([0.01, 0.99]) * (raw.shape[1] - 1)).astype(int)
+    inner_low, inner_high = np.sort(raw, axis=1).T[ranks, :, None]  # quicker than np.quantile
     margin = np.where(inner_high > inner_low, (inner_high - inner_low) / 2, high - low)
     return np.array([inner_low - margin, inner_high + margin])
 
 
-def _promise(linear: Array, targets: Array) -> Array:
+def promise(linear: Array, targets: Array) -> Array:
     """How strongly each column, or its square, goes with any target or with its spread."""
     centred = targets.T - targets.mean(1)
     spread = np.abs(centred) - np.abs(centred).mean(0)
-    squares = linear**2 - (linear**2).mean(1, keepdims=True)
+    squares = linear**2
+    squares -= squares.mean(1, keepdims=True)
     views = [(linear, centred), (squares, centred), (squares, spread)]
-    fits = [(a @ b) ** 2 / (np.outer((a**2).sum(1), (b**2).sum(0)) + 1e-9) for a, b in views]
+    fits = [
+        (a @ b) ** 2 / (np.outer(np.einsum("ij,ij->i", a, a), (b**2).sum(0)) + 1e-9)
+        for a, b in views
+    ]
     return np.sum(fits, axis=0).max(1)

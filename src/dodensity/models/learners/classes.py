@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.special import log_expit, softmax
+from scipy.special import expit
 
 from dodensity.arrays import Array, Rng
 from dodensity.models.learners.basis import Design
@@ -37,6 +37,7 @@ class Classes:
         etas = [stack.predict(stack.smooth.basis.atoms(X)) for stack in self.stacks]
         if len(self.present) <= 2:
             etas = [-etas[0], etas[0]] if etas else [np.zeros(len(X))]
+        chances = expit(np.maximum(etas, -600))
         probabilities = np.zeros((len(X), self.n_classes))
-        probabilities[:, self.present] = softmax(log_expit(np.column_stack(etas)), axis=1)
+        probabilities[:, self.present] = (chances / chances.sum(0)).T
         return probabilities

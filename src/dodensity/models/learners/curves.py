@@ -56,8 +56,8 @@ class Curves:
             mixing, sizes = np.vstack([standardise, mixing]), np.r_[1, sizes]
         return cls(warp, knots, roundness, mixing, sizes)
 
-    def __call__(self, x: Array) -> Array:
-        return self.mixing @ _hinges(warped(x, self.warp), self.knots, self.roundness)
+    def __call__(self, x: Array, out: Array) -> None:
+        np.matmul(self.mixing, _hinges(warped(x, self.warp), self.knots, self.roundness), out=out)
 
 
 def choose_warp(quantiles: Array) -> tuple[float, float] | None:

@@ -1,15 +1,19 @@
 """Generalised ridge regression whose penalties are set by marginal likelihood."""
 
 from dataclasses import dataclass
+from functools import reduce
+from operator import add
 
 import numpy as np
 from scipy.linalg import cholesky, lapack
 
-from dodensity.arrays import Array
-from dodensity.models.learners.families import GAUSSIAN, Family
+from dodensity.arrays import WIDE_CHUNK_ROWS, Array, chunks
+from dodensity.models.learners.families import GAUSSIAN, LOGISTIC, Family
 
 _FREE_VARIANCE = 100.0  # targets and atoms are standardised, so this hardly penalises
 _ROUNDS, _UPDATES_PER_ROUND = 4, 3
+_MANY_FEATURES = 700
+_TILE = 256
 
 
 @dataclass(frozen=True)
@@ -27,20 +31,44 @@ class Problem:
     def loss(self, eta: Array) -> float:
         return float(self.weights @ self.family.loss(self.target, eta))
 
-    def normal_equations(self, features: Array, eta: Array) -> tuple[Array, Array]:
-        """The two sides of a Newton step from `eta`."""
-        gradient, curvature = self.family.newton(self.target, eta)
-        scaled = features * np.sqrt(self.weights * curvature)
-        return scaled @ scaled.T, features @ (self.weights * (curvature * eta + gradient))
+    def gram(self, features: Array, eta: Array) -> Array:
+        """The loss's curvature at `eta`."""
+        return products(features, self.weights * self.family.newton(self.target, eta)[1])
+
+    def moment(self, features: Array, coefficients: Array, gram: Array) -> Array:
+        """The right side of a Newton step from these coefficients."""
+        gradient = self.family.newton(self.target, combined(coefficients, features))[0]
+        scores, parts = self.weights * gradient, chunks(len(gradient), WIDE_CHUNK_ROWS)
+        return gram @ coefficients + reduce(add, (features[:, own] @ scores[own] for own in parts))
 
     def step(self, features: Array, old: Array, new: Array, penalties: Array) -> Array:
         """Moves from `old` towards `new`, as far as lowers the penalised loss."""
-        start = self.loss(old @ features) + penalties @ old**2 / 2
+        start = self.loss(combined(old, features)) + penalties @ old**2 / 2
         for _ in range(8):
-            if self.loss(new @ features) + penalties @ new**2 / 2 <= start + 1e-6 * abs(start):
+            if self.loss(combined(new, features)) + penalties @ new**2 / 2 <= start + 1e-6 * abs(
+                start
+            ):
                 return new
             new = (old + new) / 2
         return old
+
+
+def products(features: Array, weights: Array, others: Array | None = None) -> Array:
+    """Weighted sums of each feature times each of the others, or else times each feature."""
+
+    def of(rows: slice) -> Array:
+        if others is not None:
+            return features[:, rows] @ (others[:, rows] * weights[rows]).T
+        scaled = features[:, rows] * np.sqrt(weights[rows])
+        return scaled @ scaled.T
+
+    return reduce(add, map(of, chunks(len(weights), WIDE_CHUNK_ROWS)))
+
+
+def combined(coefficients: Array, features: Array) -> Array:
+    """In double precision, without a copy of features that are stored in single."""
+    parts = chunks(features.shape[1], WIDE_CHUNK_ROWS)
+    return np.concatenate([coefficients @ features[:, own] for own in parts])
 
 
 def fit_unpenalised(problem: Problem, features: Array, start: Array) -> Array:
@@ -48,7 +76,8 @@ def fit_unpenalised(problem: Problem, features: Array, start: Array) -> Array:
     penalties = np.full(len(features), 1 / _FREE_VARIANCE)
     coefficients = start
     for _ in range(1 if problem.family is GAUSSIAN else 3):
-        gram, moment = problem.normal_equations(features, coefficients @ features)
+        gram = problem.gram(features, combined(coefficients, features))
+        moment = problem.moment(features, coefficients, gram)
         proposal = np.linalg.solve(gram + np.diag(penalties), moment)
         coefficients = problem.step(features, coefficients, proposal, penalties)
     return coefficients
@@ -67,10 +96,13 @@ def fit_ridge(
     counts = np.maximum(np.bincount(blocks), 1)
     variances = np.bincount(blocks, start**2) / counts
     for round_ in range(_ROUNDS):
-        eta = coefficients @ features
+        eta = combined(coefficients, features)
         dispersion = family.dispersion(family.newton(problem.target, eta)[0], weights, n_parameters)
+        # Only the logistic curvature moves, and with many features a stale one is the cheaper.
+        if round_ == 0 or (family is LOGISTIC and (len(features) < _MANY_FEATURES or round_ == 2)):
+            gram = problem.gram(features, eta)
         if round_ == 0 or family is not GAUSSIAN:
-            gram, moment = problem.normal_equations(features, eta)
+            moment = problem.moment(features, coefficients, gram)
         if round_ == 0:
             variances += dispersion / gram[0, 0]
         for _ in range(_UPDATES_PER_ROUND):
@@ -88,7 +120,17 @@ def fit_ridge(
         if settled and round_:
             break
 
-    eta = coefficients @ features
+    eta = combined(coefficients, features)
     gradient, curvature = family.newton(problem.target, eta)
-    reach = weights * ((root @ features) ** 2).sum(0)
+    reach = weights * _squared_norms(root, features)
     return coefficients, eta - gradient * reach / np.maximum(1 - reach * curvature, 0.05)
+
+
+def _squared_norms(root: Array, features: Array) -> Array:
+    """Of the columns of root @ features, without the work that a lower triangle spares."""
+    norms = np.zeros(features.shape[1])
+    for rows in chunks(len(norms), WIDE_CHUNK_ROWS):
+        for tile in chunks(len(root), _TILE):
+            product = root[tile, : tile.stop] @ features[: tile.stop, rows]
+            norms[rows] += np.einsum("ij,ij->j", product, product)
+    return norms

@@ -30,6 +30,9 @@ class Sample:
         terms = weights * (target - np.average(target, weights=weights))
         if not terms.any():
             return weights
+        if np.isin(target, (0, 1)).all():
+            # A sample that favours a rare class knows more about it than its weights admit.
+            weights = weights * ((terms**2 / weights).sum() / (terms @ terms))
         by_unit = np.bincount(self.units, terms)
         return weights / max(1.0, (by_unit @ by_unit) / (terms @ terms))
 

@@ -4,9 +4,9 @@ from itertools import combinations
 
 import numpy as np
 
-from dodensity.arrays import Array
+from dodensity.arrays import WIDE_CHUNK_ROWS, Array, chunks
 from dodensity.models.learners.basis import Design, Term, evaluate
-from dodensity.models.learners.ridge import Problem, fit_unpenalised
+from dodensity.models.learners.ridge import Problem, fit_unpenalised, products
 
 MAX_TERMS = 60
 _SWEEPS = 6
@@ -24,11 +24,10 @@ def select_terms(design: Design, problem: Problem, max_factors: int) -> tuple[li
     most = len(terms) + min(MAX_TERMS, int(problem.weights.sum() / 10))
     coefficients = np.zeros(len(terms))
     coefficients[0] = problem.constant()[0]
-    single = design.atoms.astype(np.float32)
     for sweep in range(_SWEEPS + 1):
         features = evaluate(terms, design.atoms)
         coefficients = fit_unpenalised(problem, features, coefficients)
-        if sweep == _SWEEPS or len(terms) >= most or not len(single):
+        if sweep == _SWEEPS or len(terms) >= most or not len(design.atoms):
             break
         gradient, curvature = problem.family.newton(problem.target, coefficients @ features)
         prices = _prices(design, terms)
@@ -37,7 +36,7 @@ def select_terms(design: Design, problem: Problem, max_factors: int) -> tuple[li
             # A product of three may show in none of its parts, except through the spread.
             pairs = combinations(sorted(design.ranked[:_TRIPLED_COLUMNS]), 2)
             parents = list(dict.fromkeys([*parents, *pairs]))
-        shortlist = _shortlist(single, parents, problem.weights, gradient, prices)
+        shortlist = _shortlist(design.atoms, parents, problem.weights, gradient, prices)
         shortlist = [t for t in shortlist if t not in terms and _is_tame(design, t)][:_SHORTLIST]
         admitted = _admit(
             evaluate(shortlist, design.atoms),
@@ -83,8 +82,16 @@ def _shortlist(
     gradient: Array,
     prices: Array,
 ) -> list[Term]:
-    scores = evaluate(parents, atoms) * (weights * gradient).astype(atoms.dtype)
-    z2 = (scores @ atoms.T) ** 2 / ((scores**2 / weights.astype(atoms.dtype)) @ atoms.T**2 + 1e-20)
+    sums, variances = np.zeros((2, len(parents), len(atoms)), np.float32)
+    for rows in chunks(len(weights), WIDE_CHUNK_ROWS):
+        single = atoms[:, rows].astype(np.float32)
+        scores = evaluate(parents, single)
+        scores *= (weights[rows] * gradient[rows]).astype(np.float32)
+        sums += scores @ single.T
+        scores *= scores
+        scores /= weights[rows].astype(np.float32)
+        variances += scores @ np.square(single, out=single).T
+    z2 = sums**2 / (variances + 1e-20)
     price = np.array([prices[list(parent)].sum() for parent in parents])[:, None] + prices
     # Rounded, so that floating-point noise cannot reorder equivalent candidates.
     merit = np.round(z2 / (2 + price) ** 2, 4)
@@ -116,14 +123,15 @@ def _admit(
     keeps out terms that only fit a few wild rows.
     """
     weights = problem.weights
-    weighted = features * (weights * curvature)
-    gram = weighted @ features.T
+    bent = weights * curvature
+    gram = products(features, bent)
     gram += np.diag(1e-9 * np.diag(gram) + 1e-9)
-    floor = 1e-6 * (candidates**2 @ (weights * curvature)) + 1e-12
-    candidates = candidates - np.linalg.solve(gram, weighted @ candidates.T).T @ features
+    floor = 1e-6 * np.einsum("ij,ij,j->i", candidates, candidates, bent) + 1e-12
+    slopes = np.linalg.solve(gram, products(features, bent, candidates)).T
+    for rows in chunks(len(bent), WIDE_CHUNK_ROWS):
+        candidates[:, rows] -= slopes @ features[:, rows]
     scores = candidates @ (weights * gradient)
-    model = (candidates * (weights * curvature)) @ candidates.T
-    sandwich = (candidates * (weights * gradient**2)) @ candidates.T
+    model, sandwich = products(candidates, bent), products(candidates, weights * gradient**2)
     dispersion = problem.family.dispersion(gradient, weights, len(features))
 
     admitted: list[int] = []

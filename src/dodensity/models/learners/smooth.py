@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import product
 
 import numpy as np
 
-from dodensity.arrays import Array
+from dodensity.arrays import WIDE_CHUNK_ROWS, Array, chunks
 from dodensity.models.learners.basis import Basis, Design, Term, evaluate
 from dodensity.models.learners.families import Family
 from dodensity.models.learners.ridge import Problem, fit_ridge
@@ -15,11 +16,14 @@ from dodensity.models.learners.steps import find_corner, find_steps
 
 _MAX_NEIGHBOURS = 160
 _MAX_PRODUCTS = 6
+_COSTLY_PRODUCTS = 1e9
+_LARGE_MATRIX = 2e7  # entries
+_NOISE = 1.12  # a mean z^2 below which shrinkage would leave next to nothing
 
 
 @dataclass(frozen=True)
 class Smooth:
-    """A linear combination of terms. `predict` takes the atoms of `basis`."""
+    """A sum of terms, the intercept first. `predict` takes the atoms of `basis`."""
 
     basis: Basis
     terms: list[Term]
@@ -28,11 +32,26 @@ class Smooth:
     products: list[Term]  # the selected steps and products of confounders
 
     def predict(self, atoms: Array) -> Array:
-        return self.coefficients @ evaluate(self.terms, atoms)
+        constant, stems, slopes = self._by_stem
+        eta = np.empty(atoms.shape[1])
+        for rows in chunks(len(eta), WIDE_CHUNK_ROWS):
+            own = atoms[: slopes.shape[1], rows]
+            eta[rows] = constant + np.einsum("ij,ij->j", evaluate(stems, own), slopes @ own)
+        return eta
 
     def prognostic(self, X: Array) -> Array:
         """Rows x `products`."""
-        return evaluate(self.products, self.basis.atoms(X)).T if self.products else X[:, :0]
+        needed = {atom for term in self.products for atom in term}
+        return evaluate(self.products, self.basis.atoms(X, needed)).T if needed else X[:, :0]
+
+    @cached_property
+    def _by_stem(self) -> tuple[float, list[Term], Array]:
+        """Terms that differ only in their last atom share a row of one matrix product."""
+        stems = {stem: k for k, stem in enumerate(dict.fromkeys(term[:-1] for term in self.terms))}
+        slopes = np.zeros((len(stems), max((max(t) + 1 for t in self.terms if t), default=0)))
+        for term, coefficient in zip(self.terms[1:], self.coefficients[1:], strict=True):
+            slopes[stems[term[:-1]], term[-1]] = coefficient
+        return self.coefficients[0], list(stems), slopes
 
 
 def fit_smooth(
@@ -74,12 +93,16 @@ def _fit(design: Design, problem: Problem, max_factors: int) -> tuple[Smooth, Ar
     n_free = 1 + len(design.treatments)
     selected, start = _by_arm(design, selected, start)
     placed = {term: (max(0, k - n_free + 1), 1.0) for k, term in enumerate(selected)}
-    for block, members in enumerate(_blocks(design, selected[n_free:]), start=len(selected)):
+    weak = [
+        own for own in _weak_columns(design) if _are_wanted(own, design, problem, selected, start)
+    ]
+    for block, members in enumerate(_blocks(design, selected[n_free:], weak), start=len(selected)):
         for term in members:
             placed.setdefault(term, (block, float(design.sizes[list(term)].prod())))
     terms = list(placed)
     blocks, sizes = (np.array(column) for column in zip(*placed.values(), strict=True))
-    features = evaluate(terms, design.atoms)
+    is_large = len(terms) * len(problem.target) > _LARGE_MATRIX
+    features = evaluate(terms, design.atoms, np.float32 if is_large else None)
     features *= sizes[:, None]
     start = np.r_[start, np.zeros(len(terms) - len(start))]
     coefficients, held_out = fit_ridge(problem, features, blocks, start)
@@ -114,7 +137,24 @@ def _by_arm(design: Design, selected: list[Term], start: Array) -> tuple[list[Te
     return list(split), np.array(list(split.values()))
 
 
-def _blocks(design: Design, selected: list[Term]) -> Iterator[list[Term]]:
+def _weak_columns(design: Design) -> list[list[int]]:
+    return [[j for j in design.ranked if design.binary[j] == kind] for kind in (False, True)]
+
+
+def _are_wanted(
+    columns: list[int], design: Design, problem: Problem, selected: list[Term], start: Array
+) -> bool:
+    """Many columns are costly, so together they must show more than noise would."""
+    if len(columns) ** 2 * len(problem.target) < _COSTLY_PRODUCTS:
+        return True
+    gradient = problem.family.newton(problem.target, start @ evaluate(selected, design.atoms))[0]
+    atoms, weighted = design.atoms[: len(design.basis.columns)], problem.weights * gradient
+    variances = np.einsum("ij,ij,j->i", atoms, atoms, weighted**2) + 1e-300
+    columns = [j for j in columns if j < len(atoms) and (j,) not in selected]
+    return bool(((atoms @ weighted) ** 2 / variances)[columns].sum() > _NOISE * len(columns))
+
+
+def _blocks(design: Design, selected: list[Term], weak: list[list[int]]) -> Iterator[list[Term]]:
     """Sets of terms that are likely to be of one size, and so share a penalty.
 
     Selection keeps only what is large. These keep what is small but adds up: the other curves
@@ -131,8 +171,8 @@ def _blocks(design: Design, selected: list[Term]) -> Iterator[list[Term]]:
 
     doses = [j for j in design.treatments if not design.binary[j]]
     yield [(atom,) for atom in design.family_of(doses[0])] if len(doses) == 1 else []
-    yield [(j,) for j in design.ranked if not design.binary[j]]
-    yield [(j,) for j in design.ranked if design.binary[j]]
+    for own in weak:
+        yield [(j,) for j in own]
     yield [
         (int(atom),)
         for atom in np.flatnonzero((design.orders == 1) & ~np.isin(design.owners, doses))

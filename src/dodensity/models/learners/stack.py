@@ -9,7 +9,7 @@ from dodensity.models.learners.basis import evaluate
 from dodensity.models.learners.families import Family
 from dodensity.models.learners.sample import Sample
 from dodensity.models.learners.smooth import Smooth
-from dodensity.models.learners.trees import lightgbm, tree_settings
+from dodensity.models.learners.trees import lightgbm, screened, tree_settings
 
 _PARTS = 4
 _MIN_ROWS = 100
@@ -21,12 +21,13 @@ _MAX_ROUNDS = 400
 class Stack:
     smooth: Smooth
     boosters: list[lightgbm.Booster]
+    columns: Array | None = None  # the linear atoms that they split on
 
     def predict(self, atoms: Array) -> Array:
         eta = self.smooth.predict(atoms)
         if not self.boosters:
             return eta
-        features = _features(self.smooth, atoms, eta)
+        features = _features(self.smooth, atoms, self.columns, eta)
         return eta + np.mean([_predict(booster, features) for booster in self.boosters], axis=0)
 
 
@@ -42,7 +43,11 @@ def fit_stack(
     if len(target) < _MIN_ROWS or parts.max() < _PARTS - 1 or not len(smooth.basis.columns):
         return Stack(smooth, []), held_out
     atoms = smooth.basis.atoms(sample.X)
-    features = _features(smooth, atoms, smooth.predict(atoms))
+    linear, errors = atoms[: len(smooth.basis.columns)], family.newton(target, held_out)[0]
+    used = [atom for term in smooth.selected for atom in term if atom < len(linear)]
+    columns = screened(linear, errors, parts != 0, [*used, *smooth.basis.curves])
+    features = _features(smooth, atoms, columns, smooth.predict(atoms))
+    del atoms, linear
     weights = sample.weights / sample.weights.mean()
     settings = tree_settings(
         rng,
@@ -85,7 +90,7 @@ def fit_stack(
             rows = parts == part
             boosters.append(lightgbm.train(settings, subset(~rows), first.best_iteration))
             boosted[rows] = held_out[rows] + _predict(boosters[-1], features[rows])
-    return Stack(smooth, boosters), boosted
+    return Stack(smooth, boosters, columns), boosted
 
 
 def is_real_gain(gains: Array, units: Array) -> bool:
@@ -94,9 +99,8 @@ def is_real_gain(gains: Array, units: Array) -> bool:
     return bool(gains.sum() > 2 * np.sqrt(by_unit @ by_unit) + 1e-9)
 
 
-def _features(smooth: Smooth, atoms: Array, eta: Array) -> Array:
-    linear = atoms[: len(smooth.basis.columns)]
-    return np.vstack([linear, eta, evaluate(smooth.products, atoms)]).T.astype(np.float32)
+def _features(smooth: Smooth, atoms: Array, columns: Array | None, eta: Array) -> Array:
+    return np.vstack([atoms[columns], eta, evaluate(smooth.products, atoms)]).T.astype(np.float32)
 
 
 def _predict(booster: lightgbm.Booster, features: Array) -> Array:

@@ -19,7 +19,7 @@ def find_steps(design: Design, problem: Problem, eta: Array) -> list[tuple[int, 
     scores, weights = problem.weights * gradient, problem.weights * curvature
     found = []
     for j in design.basis.curves:
-        order = np.argsort(design.atoms[j], kind="stable")
+        order = np.argsort(design.atoms[j])
         x = design.atoms[j, order]
         curves = np.vstack([np.ones(len(x)), design.atoms[design.family_of(j)][:, order]])
         weighted = curves * weights[order]

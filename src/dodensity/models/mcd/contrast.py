@@ -14,7 +14,7 @@ from scipy.special import log_softmax
 from dodensity.arrays import Array, Rng
 from dodensity.models.learners import Sample
 from dodensity.models.learners.stack import is_real_gain
-from dodensity.models.learners.trees import lightgbm, tree_settings
+from dodensity.models.learners.trees import lightgbm, screened, tree_settings
 
 N_BINS = 64
 _N_SPLINES = 8
@@ -56,10 +56,13 @@ def _gains(g: Array, bins: Array) -> Array:
 @dataclass(frozen=True)
 class Contrast:
     booster: lightgbm.Booster
+    columns: Array
 
     @classmethod
-    def fit(cls, sample: Sample, ranks: Array, learning_rate: float, rng: Rng) -> Self | None:
-        """None if the shape of the pivot's law does not depend on the columns."""
+    def fit(
+        cls, sample: Sample, ranks: Array, kept: list[int], learning_rate: float, rng: Rng
+    ) -> Self | None:
+        """None if the pivot's shape depends on no column. `kept` ones are never screened out."""
         held = sample.split(5, rng) == 0
         if len(ranks) < _MIN_ROWS or held.mean() > 0.5:
             return None
@@ -84,7 +87,8 @@ class Contrast:
             num_leaves=6,
             min_gain_to_split=7.0,
         )
-        features = sample.X.astype(np.float32)
+        columns = screened(sample.X.T, ranks, ~held, kept)
+        features = sample.X[:, columns].astype(np.float32)
         training = lightgbm.Dataset(features[~held], bins[~held])
         booster = lightgbm.train(
             settings,
@@ -94,8 +98,8 @@ class Contrast:
             feval=metric,
             callbacks=[lightgbm.early_stopping(_PATIENCE, verbose=False, min_delta=0.1)],
         )
-        contrast = cls(booster)
-        gains = weights[held] * _gains(contrast._g(features[held]), bins[held])
+        contrast = cls(booster, columns)
+        gains = weights[held] * _gains(contrast._g(sample.X[held]), bins[held])
         return contrast if is_real_gain(gains, sample.units[held]) else None
 
     def bin_probabilities(self, X: Array) -> Array:
@@ -103,4 +107,5 @@ class Contrast:
         return _bin_probabilities(self._g(X))
 
     def _g(self, X: Array) -> Array:
-        return np.asarray(self.booster.predict(X.astype(np.float32), raw_score=True, num_threads=1))
+        features = X[:, self.columns].astype(np.float32)
+        return np.asarray(self.booster.predict(features, raw_score=True, num_threads=1))

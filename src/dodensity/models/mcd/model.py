@@ -58,7 +58,8 @@ def fit_pivot(scored: Scored, rng: Rng, learning_rate: float = 0.25) -> "Pivot":
     reference, laws = Modes.fit(scored.design, start, scores, single[1], rng) or single
     features = _contrast_features(basis.linear(sample.X), reference.at(sample.X))
     ranks = laws.cdf(scores[:, None])[:, 0]
-    contrast = Contrast.fit(replace(sample, X=features), ranks, learning_rate, rng)
+    kept = [*scored.design.treatments, *basis.curves, features.shape[1] - 1]
+    contrast = Contrast.fit(replace(sample, X=features), ranks, kept, learning_rate, rng)
     return Pivot(basis, reference, contrast)
 
 

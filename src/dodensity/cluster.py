@@ -1,0 +1,124 @@
+"""Pieces of work that stay on the workers of a Dask cluster.
+
+Nothing is scattered. Every item is the result of a task, which the scheduler can run again if
+the worker that held it is lost.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import cloudpickle
+import dask
+import numpy as np
+import pandas as pd
+from distributed import Client, Future, as_completed, default_client
+
+from dodensity.errors import InputError
+from dodensity.parts import Parts, added, block_bounds
+from dodensity.progress import progress_bar
+from dodensity.threads import parallel_map
+
+_FAN_IN = 8
+_CONNECT_SECONDS = 10
+
+
+def connect(scheduler: Any) -> Client | None:
+    """A client for an address or a cluster. For None, the one that is running, if any."""
+    if scheduler is None:
+        try:
+            return default_client()
+        except ValueError:
+            return None
+    if isinstance(scheduler, Client):
+        return scheduler
+    try:
+        return Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, TypeError, ValueError) as error:
+        raise InputError(
+            f"No Dask scheduler answers at {scheduler!r}: {error}. Give the address that "
+            "`dask scheduler` prints, such as tcp://host:8786."
+        ) from None
+
+
+@dataclass(frozen=True, kw_only=True)
+class RemoteParts(Parts):
+    """Its items are futures."""
+
+    client: Client
+
+    def holding(self, items: Iterable[Any]) -> Self:
+        return replace(self, items=list(map(self._sent, items)))
+
+    def holding_blocks(self, partitions: list[Any], names: pd.Index) -> Self:
+        """The rows of delayed frames, cut into blocks and indexed by their position."""
+        futures = self.client.compute(partitions)
+        ends = np.cumsum([0, *replace(self, items=futures).collect(len, "Reading")]).tolist()
+        blocks = []
+        for start, stop in block_bounds(ends[-1]):
+            own = [k for k in range(len(futures)) if ends[k] < stop and ends[k + 1] > start] or [0]
+            blocks.append(
+                self._submit(_block, start, stop, ends[own[0]], names, *(futures[k] for k in own))
+            )
+        return replace(self, items=blocks)
+
+    def map(self, function: Callable[[Any], Any], doing: str = "") -> Self:
+        return replace(self, items=self._finished(self._applied(function), doing))
+
+    def total(self, function: Callable[[Any], Any], doing: str = "") -> Any:
+        sums = self._summed(self._applied(function))
+        watched = sums
+        while len(sums) > 1:
+            sums = self._summed(sums)
+        self._finished(watched, doing)
+        return sums[0].result()
+
+    @property
+    def is_busy(self) -> bool:
+        return True
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A saved study must outlive the cluster."""
+        return Parts, (self.client.gather(self.items), self.n_jobs, self.progress)
+
+    def _results(self, function: Callable[[Any], Any], doing: str) -> Iterator[Any]:
+        return iter(self.client.gather(self.map(function, doing).items))
+
+    def _applied(self, function: Callable[[Any], Any]) -> list[Future]:
+        shared = self._sent(function)
+        return [self._submit(_call, shared, item) for item in self.items]
+
+    def _summed(self, futures: list[Future]) -> list[Future]:
+        starts = range(0, len(futures), _FAN_IN)
+        return [self._submit(added, futures[k : k + _FAN_IN]) for k in starts]
+
+    def _finished(self, futures: list[Future], doing: str) -> list[Future]:
+        with progress_bar(doing, len(futures), self.progress and bool(doing)) as advance:
+            for future in as_completed(futures, loop=self.client.loop):
+                if future.status == "error":
+                    future.result()
+                advance()
+        return futures
+
+    def _sent(self, item: Any) -> Future:
+        with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1TB"}):
+            return self._submit(cloudpickle.loads, cloudpickle.dumps(item))
+
+    def _submit(self, function: Callable[..., Any], *arguments: Any) -> Future:
+        return self.client.submit(function, *arguments, pure=False)
+
+
+def _call(function: Callable[[Any], Any], item: Any) -> Any:
+    (result,) = parallel_map(function, [item], 1)  # under the same thread limits as at home
+    return result
+
+
+def _block(start: int, stop: int, first: int, names: pd.Index, *frames: Any) -> pd.DataFrame:
+    pieces: list[pd.DataFrame] = []
+    for frame in frames:
+        if len(frame) or not pieces:
+            pieces.append(frame.iloc[max(start - first, 0) : stop - first])
+        first += len(frame)
+    block = pd.concat(pieces, ignore_index=True).set_axis(names, axis=1)
+    block.index = pd.RangeIndex(start, stop)
+    return block

@@ -1,0 +1,130 @@
+"""The sample of a large table that its models learn from.
+
+A row's luck depends on its position and the seed alone, so each block draws its share apart.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy.optimize import brentq
+
+from dodensity.arrays import Array
+from dodensity.data.encoding import Encoder
+from dodensity.data.frames import combinations
+from dodensity.data.roles import Roles
+from dodensity.data.witnesses import stacked, witnesses_of
+from dodensity.parts import Parts
+
+FULL_SAMPLE = 100_000
+_GROWTH = 0.3
+_NARROW = 100  # columns; with more, the sample shrinks so that it takes no more memory
+_PILOT_SHARE = 0.1  # of a full sample
+_USUAL_SHARE = 0.7  # an outcome that is mostly one value has rare events
+_MAX_STRATA = 1000
+
+
+def sample_size(n_rows: int, n_columns: int) -> float:
+    size = FULL_SAMPLE * (n_rows / FULL_SAMPLE) ** _GROWTH
+    return max(size * min(1, _NARROW / max(n_columns, 1)), FULL_SAMPLE / 2)
+
+
+def hashed(keys: Array, seed: int, purpose: int) -> Array:
+    """A random 64-bit number for each whole number."""
+    salt = np.random.default_rng([seed, purpose]).integers(2**63, dtype=np.uint64)
+    return pd.util.hash_array(keys.astype(np.uint64) + salt)
+
+
+@dataclass(frozen=True)
+class Sampler:
+    """Strata are arms crossed with rare events. Small ones stay whole; the rest are cut alike."""
+
+    arms: list[Hashable]
+    usual: dict[Hashable, float]  # each outcome's; NaN if it has none
+    seed: int
+    rates: dict[tuple[Any, ...], float]
+    witnesses: pd.Index
+
+    @classmethod
+    def of(
+        cls,
+        frames: Parts,
+        roles: Roles,
+        n_rows: int,
+        has_arms: Callable[[pd.Series], bool],
+        seed: int,
+    ) -> Self:
+        share = _PILOT_SHARE * FULL_SAMPLE / n_rows
+        witnesses = witnesses_of(frames, {*roles.outcomes, *roles.treatments})
+        some = stacked(frames.collect(lambda frame: frame[_luck(frame, seed) < share]))
+        pilot = stacked([some, witnesses])
+        arms = [name for name in roles.treatments if has_arms(pilot[name])]
+        if arms and len(pilot.drop_duplicates(arms)) > _MAX_STRATA:  # which is refused later
+            arms = []
+        usual = {name: _usual(some[name]) for name in roles.outcomes}
+        sampler = cls(arms, usual, seed, {}, witnesses.index)
+        counts = frames.total(sampler._counts, "Sampling")
+        sizes = np.array(list(counts.values()))
+        wanted = sample_size(n_rows, len(Encoder.of(pilot[list(roles.confounders)]).owners()))
+        most = sizes.max()
+        if wanted < sizes.sum():
+            most = round(brentq(lambda m: np.minimum(sizes, m).sum() - wanted, 0, most))
+        return replace(sampler, rates={key: most / size for key, size in counts.items()})
+
+    def draw(self, frame: pd.DataFrame, boost: float = 1) -> pd.DataFrame:
+        return frame[_luck(frame, self.seed) < self.chances(frame, boost)]
+
+    def chances(self, frame: pd.DataFrame, boost: float = 1) -> Array:
+        """That each row had of being drawn. `boost` multiplies the rates."""
+        codes, keys = self._strata(frame)
+        rates = np.minimum([boost * self.rates[key] for key in keys], 1)
+        return np.where(frame.index.isin(self.witnesses), 1, rates[codes])
+
+    def _counts(self, frame: pd.DataFrame) -> Counter[tuple[Any, ...]]:
+        codes, keys = self._strata(frame)
+        return Counter(dict(zip(keys, np.bincount(codes).tolist(), strict=True)))
+
+    def _strata(self, frame: pd.DataFrame) -> tuple[Array, list[tuple[Any, ...]]]:
+        """Each row's stratum, and the strata's keys: the arm, then the event."""
+        outcomes = frame[list(self.usual)].to_numpy(float, na_value=np.nan)
+        is_event = np.abs(outcomes - list(self.usual.values())) > 0
+        events = is_event[:, :4] @ (1 << np.arange(4))[: is_event.shape[1]]
+        events = np.where(np.isnan(outcomes).any(1), -1, events + 16 * is_event[:, 4:].any(1))
+        return combinations(pd.DataFrame(dict(enumerate([*(frame[n] for n in self.arms), events]))))
+
+
+@dataclass(frozen=True)
+class Drawn:
+    """A table's blocks, and its sample. Without a sampler, that is all of its rows."""
+
+    frames: Parts
+    frame: pd.DataFrame
+    inflation: Array | None
+    sampler: Sampler | None
+
+    @classmethod
+    def of(
+        cls,
+        frames: Parts,
+        roles: Roles,
+        n_rows: int,
+        has_arms: Callable[[pd.Series], bool],
+        seed: int,
+    ) -> Self:
+        if n_rows <= FULL_SAMPLE:
+            return cls(frames, stacked(frames.collect(lambda frame: frame)), None, None)
+        sampler = Sampler.of(frames, roles, n_rows, has_arms, seed)
+        frame = stacked(frames.collect(sampler.draw, "Sampling"))
+        return cls(frames, frame, 1 / sampler.chances(frame), sampler)
+
+
+def _luck(frame: pd.DataFrame, seed: int) -> Array:
+    return hashed(frame.index.to_numpy(), seed, 7) / 2.0**64
+
+
+def _usual(outcome: pd.Series) -> float:
+    shares = outcome.value_counts(normalize=True)
+    return float(shares.index[0]) if len(shares) and shares.iloc[0] > _USUAL_SHARE else np.nan

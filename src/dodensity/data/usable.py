@@ -1,0 +1,79 @@
+"""The rows that form the population, and a count of those that lack something."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from dodensity.arrays import Addable, Array
+from dodensity.data.checks import checked_outcome, checked_weights
+from dodensity.data.encoding import is_category
+from dodensity.data.roles import Roles
+
+
+@dataclass(frozen=True)
+class Counts(Addable):
+    """Of a table's rows. Those of its blocks add up."""
+
+    rows: int
+    missing_treatments: int
+    weightless: int
+    missing_outcomes: int  # among the usable
+    missing_clusters: int  # among the usable
+    empty_cells: Array  # by column
+
+    @classmethod
+    def of(cls, frame: pd.DataFrame, roles: Roles) -> Self:
+        treated, usable = _masks(frame, roles)
+        empty = frame.isna()
+        return cls(
+            len(frame),
+            int((~treated).sum()),
+            int((treated & ~usable).sum()),
+            int((empty[list(roles.outcomes)].any(axis=1) & usable).sum()),
+            0 if roles.cluster is None else int((empty[roles.cluster] & usable).sum()),
+            empty.sum().to_numpy(),
+        )
+
+    @property
+    def usable(self) -> int:
+        return self.rows - self.missing_treatments - self.weightless
+
+    def notes(self, roles: Roles) -> list[str]:
+        counted = [
+            (
+                self.missing_outcomes,
+                f"have no {' or no '.join(map(repr, roles.outcomes))}. They stay in the "
+                "population, and similar rows are weighted up in their place.",
+            ),
+            (
+                self.missing_treatments,
+                f"have no {' or no '.join(map(repr, roles.treatments))} and are left out.",
+            ),
+            (self.weightless, f"have a weight of 0 in {roles.weights!r} and are left out."),
+        ]
+        return [f"{n:,} of {self.rows:,} rows {text}" for n, text in counted if n]
+
+
+def usable_rows(frame: pd.DataFrame, roles: Roles) -> pd.DataFrame:
+    """Those with a treatment and a weight above zero. Their outcomes are made numbers."""
+    usable = _masks(frame, roles)[1]
+    frame = (frame if usable.all() else frame[usable]).copy(deep=False)
+    for name in roles.outcomes:
+        if frame[name].dtype.kind not in "fiub":
+            frame[name] = checked_outcome(frame[name])
+    return frame
+
+
+def _masks(frame: pd.DataFrame, roles: Roles) -> tuple[Array, Array]:
+    treated = np.all([_is_given(frame[name]) for name in roles.treatments], axis=0)
+    usable = treated.copy()
+    if roles.weights is not None:
+        usable[treated] = checked_weights(frame[roles.weights][treated]) > 0
+    return treated, usable
+
+
+def _is_given(column: pd.Series) -> Array:
+    cells = column.dropna().unique() if is_category(column) else []
+    return (column.notna() & ~column.isin([c for c in cells if not str(c).strip()])).to_numpy()

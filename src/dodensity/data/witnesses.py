@@ -1,0 +1,49 @@
+"""A few rows that show what a large table holds, which a random sample could miss."""
+
+from collections.abc import Collection, Hashable
+
+import numpy as np
+import pandas as pd
+
+from dodensity.arrays import Array
+from dodensity.data.encoding import MAX_LEVELS
+from dodensity.parts import Parts
+
+_EXTREMES = 50
+
+
+def witnesses_of(frames: Parts, detailed: Collection[Hashable]) -> pd.DataFrame:
+    """The first row with each label, and each column's ends and first empty cell.
+
+    For the `detailed` columns of numbers, also each of a few values, or else the most extreme.
+    """
+    return _witnesses(stacked(frames.collect(lambda own: _witnesses(own, detailed))), detailed)
+
+
+def stacked(frames: list[pd.DataFrame]) -> pd.DataFrame:
+    """Their rows in the table's order, each once."""
+    filled = [frame for frame in frames if len(frame)] or frames[:1]
+    if len(filled) == 1:
+        return filled[0]
+    frame = pd.concat(filled)
+    return frame.iloc[np.unique(frame.index, return_index=True)[1]]
+
+
+def _witnesses(frame: pd.DataFrame, detailed: Collection[Hashable]) -> pd.DataFrame:
+    rows = [_telling(column, name in detailed) for name, column in frame.items()]
+    return frame.iloc[np.unique(np.concatenate(rows))]
+
+
+def _telling(column: pd.Series, is_detailed: bool) -> Array:
+    missing = column.isna().to_numpy()
+    rows, given = [np.flatnonzero(missing)[:1]], np.flatnonzero(~missing)
+    cells, is_text = column.iloc[given] if missing.any() else column, column.dtype.kind == "O"
+    if is_text or is_detailed:
+        firsts = given[~cells.duplicated().to_numpy()]
+        if is_text or len(firsts) <= MAX_LEVELS:
+            return np.r_[rows[0], firsts[: MAX_LEVELS + 1]]
+        order = given[cells.argsort(kind="stable").to_numpy()]
+        rows += [order[:_EXTREMES], order[-_EXTREMES:]]
+    elif len(cells):
+        rows.append(given[[cells.argmin(), cells.argmax()]])
+    return np.concatenate(rows)

@@ -1,0 +1,155 @@
+"""Tables in blocks, with models from a sample. The limits are lowered, so that small ones do."""
+
+import pickle
+from itertools import pairwise
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+from scipy.special import expit
+from sklearn.neighbors import KNeighborsClassifier
+
+import dodensity as dd
+from dodensity import parts
+from dodensity.data import sampling
+from dodensity.data.roles import Roles
+from dodensity.treatments import propensity
+from tests.conftest import FixedNormal, assert_near, confounded, dosed, effect, figures, fit
+
+pytestmark = pytest.mark.usefixtures("small_limits")
+
+
+def test_every_row_is_scored_as_in_a_naive_loop():
+    table = confounded(12_000)
+    table["y"] = table.y.round().clip(-3, 4)
+    chance = expit(0.8 * table.a).clip(0.1, 0.9).to_numpy()
+    study = fit(table, model=FixedNormal(), propensity=chance)
+    assert study.n_sampled < 4000 and study.n_rows == 12_000
+    model, weights = stats.norm.cdf(1, table.a, 1.5), table.t / chance
+    scores = model + weights / weights.mean() * ((table.y <= 1) - model)
+    found = study.do(1).cdf(1)
+    assert found.value == pytest.approx(scores.mean(), abs=1e-12)
+    assert found.std_error == pytest.approx(scores.std() / np.sqrt(12_000), rel=0.1)
+    assert study.do(1).effective_size == pytest.approx(weights.sum() ** 2 / (weights**2).sum())
+
+
+def vector(n):
+    table = dosed(n).assign(u=lambda d: 0.5 * d.b + np.random.default_rng(5).normal(size=n))
+    return table.assign(y=table.y - 2 * np.sin(table.t) + table.t - table.u)
+
+
+@pytest.mark.parametrize(
+    ("draw", "options", "pair", "truth"),
+    [
+        (confounded, {}, (1, 0), 1),
+        (confounded, {"method": "ipw"}, (1, 0), 1),
+        (confounded, {"folds": 0.5}, (1, 0), 1),
+        (dosed, {}, (1, 0), 2 * np.sin(1)),
+        (vector, {"treatment": ["t", "u"]}, ((1, 0), (0, 0.5)), 1.5),
+    ],
+)
+def test_a_sample_is_nearly_as_good_as_all_rows(draw, options, pair, truth, monkeypatch):
+    table = draw(16_000)
+    sampled = effect(fit(table, **options), *pair)
+    monkeypatch.setattr(sampling, "FULL_SAMPLE", 16_000)
+    whole = effect(fit(table, **options), *pair)
+    assert_near(sampled, truth)
+    assert sampled.std_error == pytest.approx(whole.std_error, rel=0.25)
+    if "folds" not in options:
+        assert abs(sampled.value - whole.value) < whole.std_error
+
+
+def test_rare_arms_events_and_labels_reach_the_sample():
+    table, rng = confounded(20_000), np.random.default_rng(1)
+    table.loc[::500, "t"] = 2
+    table["y"] = 1.0 * (rng.random(20_000) < expit(-5 + table.a))
+    table.loc[15_001, "y"] = 7
+    table["g"] = np.where(table.index == 17_001, "lone", "usual")
+    table.loc[19_001, "b"] = np.nan
+    study = fit(table, confounders=["a", "b", "g"])
+    drawn = table.loc[study._table.sample.rows.positions]
+    assert (drawn.t == 2).sum() == 40 and drawn.y.sum() == table.y.sum()
+    assert study.categories("g") == ["usual", "lone"] and study.do(0).support == (0, 7)
+    assert study.columns.set_index("column").missing["b"] == 1
+    assert_near(study.do(1).sf(0), expit(-5 + table.a).mean())
+    assert study.conditional(table, 1).mean().mean() == pytest.approx(table.y.mean(), rel=0.3)
+
+
+def test_counts_and_rows_are_the_whole_tables():
+    table = confounded(9000)
+    table.loc[:2500, "t"] = np.nan  # a whole block
+    table.loc[::7, "y"] = np.nan
+    with pytest.warns(dd.DataWarning) as caught:
+        study = fit(table)
+    usable = table[table.t.notna()]
+    assert f"{usable.y.isna().sum():,} of 9,000" in str(caught[0].message)
+    assert study.row_positions.tolist() == usable.index.tolist()
+    assert study.do(1).context.missing_outcomes == usable.y[usable.t == 1].isna().sum()
+    np.testing.assert_array_equal(study.cate(None, 1, 0), study.cate(usable, 1, 0))
+    assert study.diagnostics().overlap.rows.sum() == usable.y.count()
+
+
+def test_clusters_stay_whole_across_blocks():
+    table = confounded(9000).assign(c=lambda d: "c" + (d.index % 3000).astype(str))
+    study = fit(table, cluster="c")
+    marks = study._table.collect(lambda block: np.c_[block.nuisances.folds, block.groups.of_row])
+    assert (pd.DataFrame(np.vstack(marks)).groupby(table.c).nunique() == 1).all(axis=None)
+    sample = study._table.sample
+    assert (np.vstack(marks)[sample.rows.positions, 0] == sample.nuisances.folds).all()
+
+
+def test_a_narrow_population_is_answered_from_all_its_rows():
+    table = confounded(20_000).assign(g=lambda d: 1 * (d.index % 200 == 3))
+    study = fit(table, confounders=["a", "b", "g"])
+    assert_near(effect(study, among={"g": 1}), 1)
+    assert study.diagnostics(among={"g": 1}).overlap.rows.sum() == 100
+    with pytest.raises(dd.InputError, match="has no value 2"):
+        study.do(1, {"g": [1, 2]})
+
+
+def test_bounds_and_joint_laws_agree_with_those_of_all_rows(monkeypatch):
+    table = confounded(8000).assign(z=lambda d: d.y + np.random.default_rng(3).normal(size=8000))
+
+    def answers():
+        study = fit(table, outcome=["y", "z"], model="GaussianCopula")
+        versus = study["y"].compare(1, 0)
+        event = study.do(1).probability(lambda Y: (Y > 1).all(1))
+        return [versus.sensitivity(1.5).mean().lower, versus.harmed().upper, event]
+
+    sampled = answers()
+    monkeypatch.setattr(sampling, "FULL_SAMPLE", 8000)
+    for ours, whole in zip(sampled, answers(), strict=True):
+        assert_near(ours, whole.value, errors=1.5)
+        assert ours.std_error == pytest.approx(whole.std_error, rel=0.3)
+
+
+def test_a_classifier_without_weights_still_sees_the_true_shares(monkeypatch):
+    monkeypatch.setattr(propensity, "_AMPLE_ROWS", 0)
+    table = confounded(30_000)
+    table = table[(table.t == 1) | (table.index % 8 == 0)]
+    study = fit(table, propensity=KNeighborsClassifier(300))
+    assert study.diagnostics().overlap.mean_weight.between(0.7, 1.3).all()
+
+
+def test_threads_and_pickling_change_nothing_and_the_report_is_written(tmp_path):
+    table = confounded(6000)
+    study = fit(table, n_jobs=2)
+    np.testing.assert_array_equal(figures(pickle.loads(pickle.dumps(study))), figures(study))
+    np.testing.assert_array_equal(figures(fit(table, n_jobs=1)), figures(study))
+    assert "6,000" in study.report(tmp_path / "r.html").read_text("utf-8")
+
+
+@given(st.lists(st.integers(0, 8000), max_size=4), st.integers(0, 5))
+def test_the_sample_depends_on_no_cut_and_its_weights_add_up(cuts, seed):
+    table, roles = confounded(8000).eval("y = y > 4"), Roles(("y",), ("t",), ("a", "b"))
+    ends = [0, *sorted(cuts), 8000]
+    whole, cut = (
+        sampling.Drawn.of(parts.Parts(frames, 1), roles, 8000, lambda _: True, seed)
+        for frames in ([table], [table[a:b] for a, b in pairwise(ends)])
+    )
+    pd.testing.assert_frame_equal(whole.frame, cut.frame)
+    assert cut.inflation.sum() == pytest.approx(8000, rel=0.06)
+    assert cut.inflation @ cut.frame.y == table.y.sum()
