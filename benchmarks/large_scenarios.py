@@ -21,6 +21,14 @@ def _level(x):
     return x[0] + np.sin(2 * x[1]) + 0.5 * x[2] * x[3] + 0.5 * (x[4] > 0.5) + 0.2 * x[5:10].sum(0)
 
 
+def oracle_effect(table):
+    """AIPW's mean effect on a table of arms, given the true models."""
+    x, t = table.filter(regex="^x").to_numpy(), table.t0.to_numpy()
+    chance, effects = expit(_risk(x.T)), 1 + 0.5 * x[:, 0]
+    errors = table.y.to_numpy() - _level(x) - t * effects
+    return np.mean(effects + errors * np.where(t, 1 / chance, -1 / (1 - chance)))
+
+
 def _outcome(x, t, rng):
     """The mean effect of one unit of treatment is 1."""
     t = t if t.ndim == 1 else t.mean(1)
@@ -54,22 +62,29 @@ KINDS = ("arms", "dose", "two doses", "two outcomes")
 
 
 def write_adverts(path, n=ADVERT_ROWS, seed=0):
-    """A file with the columns of the Criteo uplift data. Returns the two true mean effects.
+    """A file with the columns of the Criteo uplift data.
+
+    Returns each outcome's true mean effect, and the estimate of AIPW given the true models.
 
     As there, each feature is mostly one value. Unlike there, treatment is confounded.
     """
-    rng, totals, writer = np.random.default_rng([seed, 9]), np.zeros(2), None
+    rng, totals, writer = np.random.default_rng([seed, 9]), np.zeros((2, 2)), None
     for start in range(0, n, _BATCH_ROWS):
         size = min(_BATCH_ROWS, n - start)
         active = rng.random((12, size)) < np.linspace(0.7, 0.05, 12)[:, None]
         x = active * rng.normal(size=(12, size))
-        treated = rng.random(size) < expit(1.77 + 0.4 * x[0] - 0.3 * np.abs(x[1]) + 0.2 * active[2])
+        chance = expit(1.83 + 0.4 * x[0] - 0.3 * np.abs(x[1]) + 0.2 * active[2])
+        treated = rng.random(size) < chance
         interest = 0.8 * x[0] - 0.6 * np.abs(x[1]) + 0.5 * active[2] + 0.4 * x[3] * x[4]
-        visits = expit(-3.55 + interest + np.array([[0], [0.25]]) * (1 + active[5]))
-        buys = expit(-3.27 + 0.4 * x[0] + np.array([[0], [0.25]]))
+        visits = expit(-3.61 + interest + np.array([[0], [0.25]]) * (1 + active[5]))
+        buys = expit(-3.2 + 0.4 * x[0] + np.array([[0], [0.25]]))
         visit = rng.random(size) < np.where(treated, visits[1], visits[0])
         conversion = visit & (rng.random(size) < np.where(treated, buys[1], buys[0]))
-        totals += np.diff([visits.sum(1), (visits * buys).sum(1)])[:, 0]
+        for total, y, means in zip(
+            totals, (visit, conversion), (visits, visits * buys), strict=True
+        ):
+            errors = np.where(treated, (y - means[1]) / chance, (means[0] - y) / (1 - chance))
+            total += np.sum(means[1] - means[0]) + np.array([0, errors.sum()])
         exposure = treated & (rng.random(size) < 0.036)
         flags = {
             "treatment": treated,
@@ -82,7 +97,7 @@ def write_adverts(path, n=ADVERT_ROWS, seed=0):
         writer = writer or pyarrow.parquet.ParquetWriter(path, batch.schema)
         writer.write_table(batch)
     writer.close()
-    return pd.Series(totals / n, ["visit", "conversion"])
+    return pd.DataFrame(totals / n, ["visit", "conversion"], ["truth", "oracle"])
 
 
 def dense(n_columns):

@@ -8,7 +8,7 @@ from sklearn.base import BaseEstimator
 from threadpoolctl import threadpool_limits
 
 import dodensity as dd
-from dodensity import parts
+from dodensity import work
 from dodensity.data import sampling
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40)
@@ -103,5 +103,5 @@ def study():
 @pytest.fixture
 def small_limits(monkeypatch):
     """So that a few thousand rows are cut into blocks and sampled."""
-    monkeypatch.setattr(parts, "BLOCK_ROWS", 2000)
+    monkeypatch.setattr(work, "BLOCK_ROWS", 2000)
     monkeypatch.setattr(sampling, "FULL_SAMPLE", 2000)

@@ -94,7 +94,7 @@ def test_workers_score_and_the_study_survives_the_loss_of_one(client):
         local.do(1, "overlap").mean().value
     )
     saved = pickle.loads(pickle.dumps(remote))
-    assert not isinstance(saved._table.blocks, cluster.RemoteParts)
+    assert not isinstance(saved._table.blocks, cluster.RemoteWork)
     assert_same(saved, local)
 
 

@@ -13,7 +13,7 @@ from scipy.special import expit
 from sklearn.neighbors import KNeighborsClassifier
 
 import dodensity as dd
-from dodensity import parts
+from dodensity import work
 from dodensity.data import sampling
 from dodensity.data.roles import Roles
 from dodensity.treatments import propensity
@@ -147,7 +147,7 @@ def test_the_sample_depends_on_no_cut_and_its_weights_add_up(cuts, seed):
     table, roles = confounded(8000).eval("y = y > 4"), Roles(("y",), ("t",), ("a", "b"))
     ends = [0, *sorted(cuts), 8000]
     whole, cut = (
-        sampling.Drawn.of(parts.Parts(frames, 1), roles, 8000, lambda _: True, seed)
+        sampling.Drawn.of(work.Work(frames, 1), roles, 8000, lambda _: True, seed)
         for frames in ([table], [table[a:b] for a, b in pairwise(ends)])
     )
     pd.testing.assert_frame_equal(whole.frame, cut.frame)

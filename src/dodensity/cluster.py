@@ -15,9 +15,9 @@ import pandas as pd
 from distributed import Client, Future, as_completed, default_client
 
 from dodensity.errors import InputError
-from dodensity.parts import Parts, added, block_bounds
 from dodensity.progress import progress_bar
 from dodensity.threads import parallel_map
+from dodensity.work import Work, added, block_bounds
 
 _FAN_IN = 8
 _CONNECT_SECONDS = 10
@@ -42,7 +42,7 @@ def connect(scheduler: Any) -> Client | None:
 
 
 @dataclass(frozen=True, kw_only=True)
-class RemoteParts(Parts):
+class RemoteWork(Work):
     """Its items are futures."""
 
     client: Client
@@ -79,7 +79,7 @@ class RemoteParts(Parts):
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A saved study must outlive the cluster."""
-        return Parts, (self.client.gather(self.items), self.n_jobs, self.progress)
+        return Work, (self.client.gather(self.items), self.n_jobs, self.progress)
 
     def _results(self, function: Callable[[Any], Any], doing: str) -> Iterator[Any]:
         return iter(self.client.gather(self.map(function, doing).items))

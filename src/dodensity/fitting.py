@@ -34,9 +34,9 @@ from dodensity.extras import is_installed, require
 from dodensity.joint_study import JointStudy
 from dodensity.models import DensityModel
 from dodensity.models.catalogue import canonical_name
-from dodensity.parts import Parts
 from dodensity.study import Among, Study
 from dodensity.treatments.treatment import Treatment, TreatmentType, declared_types, is_dose
+from dodensity.work import Work
 
 
 def fit(
@@ -195,24 +195,24 @@ def unadjusted_study(study: Study, among: Among) -> Study:
     types = {name: "dose" if name in study.doses else "arms" for name in study.treatments}
     settings = Settings(None, "aipw" if len(study.doses) > 1 else "ipw", None, 2, estimator.seed)
     return _study_of(
-        rows, Treatment.of(rows, types), study._origin, settings, Parts([], study._n_jobs)
+        rows, Treatment.of(rows, types), study._origin, settings, Work([], study._n_jobs)
     )
 
 
-def _workers(data: Any, scheduler: Any, n_jobs: int | None, progress: bool | None) -> Parts:
+def _workers(data: Any, scheduler: Any, n_jobs: int | None, progress: bool | None) -> Work:
     progress = sys.stderr.isatty() if progress is None else progress
     if scheduler is not None or (is_dask(data) and is_installed("dask")):
         require("dask", "A scheduler")
-        from dodensity.cluster import RemoteParts, connect
+        from dodensity.cluster import RemoteWork, connect
 
         if (client := connect(scheduler)) is not None:
-            return RemoteParts([], n_jobs, progress, client=client)
-    return Parts([], n_jobs, progress)
+            return RemoteWork([], n_jobs, progress, client=client)
+    return Work([], n_jobs, progress)
 
 
 def _recoded(
-    table: Table, roles: Roles, reading: Reading, types: Mapping[Hashable, Any], workers: Parts
-) -> tuple[Parts, Recoding]:
+    table: Table, roles: Roles, reading: Reading, types: Mapping[Hashable, Any], workers: Work
+) -> tuple[Work, Recoding]:
     names, nominal = list(roles.by_column()), Header(as_list(reading.categories))
     detailed = {*roles.outcomes, *roles.treatments, *(name for name in names if name in nominal)}
     frames, cells = table.blocks(names, workers, detailed)
@@ -225,7 +225,7 @@ def _study_of(
     treatment: Treatment,
     origin: Origin,
     settings: Settings,
-    workers: Parts,
+    workers: Work,
     drawn: Drawn | None = None,
 ) -> Study:
     method, seed = settings.method, settings.seed

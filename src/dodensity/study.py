@@ -20,7 +20,6 @@ from dodensity.errors import DataWarning, InputError, OverlapWarning, listing
 from dodensity.estimation.effects import EffectModel
 from dodensity.estimation.estimator import Estimator
 from dodensity.estimation.model_choice import ModelChoice
-from dodensity.parts import Parts
 from dodensity.results import (
     Comparison,
     Conditional,
@@ -36,6 +35,7 @@ from dodensity.treatments.per_row import Assigned, assign
 from dodensity.treatments.population import Population
 from dodensity.treatments.treatment import Intervention
 from dodensity.treatments.typical import curve_interventions, typical_interventions
+from dodensity.work import Work
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -339,7 +339,7 @@ class Study(Displayed):
                 self._answers[key] = self._distribution(at, population, inner)
             return self._answers[key]
 
-        return Parts(interventions, outer, blocks.progress and len(wanted) > 2).collect(
+        return Work(interventions, outer, blocks.progress and len(wanted) > 2).collect(
             answer, "Along the curve"
         )
 

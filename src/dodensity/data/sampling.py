@@ -17,7 +17,7 @@ from dodensity.data.encoding import Encoder
 from dodensity.data.frames import combinations
 from dodensity.data.roles import Roles
 from dodensity.data.witnesses import stacked, witnesses_of
-from dodensity.parts import Parts
+from dodensity.work import Work
 
 FULL_SAMPLE = 100_000
 _GROWTH = 0.3
@@ -51,7 +51,7 @@ class Sampler:
     @classmethod
     def of(
         cls,
-        frames: Parts,
+        frames: Work,
         roles: Roles,
         n_rows: int,
         has_arms: Callable[[pd.Series], bool],
@@ -100,7 +100,7 @@ class Sampler:
 class Drawn:
     """A table's blocks, and its sample. Without a sampler, that is all of its rows."""
 
-    frames: Parts
+    frames: Work
     frame: pd.DataFrame
     inflation: Array | None
     sampler: Sampler | None
@@ -108,7 +108,7 @@ class Drawn:
     @classmethod
     def of(
         cls,
-        frames: Parts,
+        frames: Work,
         roles: Roles,
         n_rows: int,
         has_arms: Callable[[pd.Series], bool],

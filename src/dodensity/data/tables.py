@@ -16,8 +16,8 @@ from dodensity.data.files.source import unreadable
 from dodensity.data.frames import Header, as_frame
 from dodensity.data.reading import Reading
 from dodensity.data.witnesses import stacked, witnesses_of
-from dodensity.parts import Parts, block_bounds
 from dodensity.progress import progress_bar
+from dodensity.work import Work, block_bounds
 
 _TOP_ROWS = 10_000  # which show whether a column has few values
 
@@ -62,7 +62,7 @@ class Table:
 
     def blocks(
         self, names: Sequence[Hashable], workers: Any, detailed: Collection[Hashable]
-    ) -> tuple[Parts, pd.DataFrame]:
+    ) -> tuple[Work, pd.DataFrame]:
         """These columns in blocks held by the workers, and rows that show all kinds of cells."""
         if self.source.partitions is None or not hasattr(workers, "holding_blocks"):
             with progress_bar("Reading", None, workers.progress):

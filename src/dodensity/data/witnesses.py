@@ -7,12 +7,12 @@ import pandas as pd
 
 from dodensity.arrays import Array
 from dodensity.data.encoding import MAX_LEVELS
-from dodensity.parts import Parts
+from dodensity.work import Work
 
 _EXTREMES = 50
 
 
-def witnesses_of(frames: Parts, detailed: Collection[Hashable]) -> pd.DataFrame:
+def witnesses_of(frames: Work, detailed: Collection[Hashable]) -> pd.DataFrame:
     """The first row with each label, and each column's ends and first empty cell.
 
     For the `detailed` columns of numbers, also each of a few values, or else the most extreme.

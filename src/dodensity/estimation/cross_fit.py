@@ -13,12 +13,12 @@ from dodensity.estimation.folds import Folds
 from dodensity.estimation.nuisances import Nuisances
 from dodensity.models import MCD, DensityModel
 from dodensity.models.learners import Classes
-from dodensity.parts import Parts
 from dodensity.treatments.arms import Arms
 from dodensity.treatments.chances import Chances, Probe
 from dodensity.treatments.dose_ratio import DoseBins, stabilised
 from dodensity.treatments.propensity import Mender, known_propensities
 from dodensity.treatments.treatment import Treatment
+from dodensity.work import Work
 
 _PROBED_ROWS = 400
 
@@ -44,7 +44,7 @@ class CrossFit:
         model: DensityModel | None,
         propensity: Any,
         rng: Rng,
-        workers: Parts,
+        workers: Work,
     ) -> tuple[Self, Nuisances]:
         """The models, and what they say of the rows that they were fitted on."""
         _check_arms_present(rows, treatment.arms, folds)

@@ -138,7 +138,8 @@ class Estimator:
         except Unsupported as error:
             raise InputError(f"{error} {self._advice(at.code, population)}") from None
         pilot, dosed = self.table.pilot(population), at.code in self.treatment.dosed_arms()
-        grid = Grid.over(pilot.rows.support, pilot.rows.outcome[weighting.weights != 0], dosed)
+        focus = pilot.rows.outcome[weighting.weights != 0]
+        grid = Grid.over(pilot.rows.support, focus, dosed, weighting.tally.effective_size)
         if plan.recalibration is None or self.method == "plugin":
             return Scoring(plan.rule, grid, None)
         return Scoring(plan.rule, grid, Influence.of(plan.recalibration, pilot, weighting, grid))

@@ -21,9 +21,9 @@ from dodensity.estimation.cross_fit import CrossFit
 from dodensity.estimation.folds import Folds
 from dodensity.estimation.nuisances import Nuisances
 from dodensity.estimation.sums import Groups
-from dodensity.parts import Parts
 from dodensity.treatments.population import Condition, Population
 from dodensity.treatments.treatment import Treatment
+from dodensity.work import Work
 
 _FEW_ELIGIBLE = 10_000
 
@@ -31,13 +31,13 @@ _FEW_ELIGIBLE = 10_000
 @dataclass(frozen=True)
 class FittedTable:
     sample: Block
-    blocks: Parts
+    blocks: Work
     packer: "Packer | None" = None  # if the sample is not the whole table
     outcome: int | None = None  # if this is the table of one among several
     _pilots: dict[Population, Block | None] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, sample: Block, cross_fit: CrossFit, drawn: Drawn | None, workers: Parts) -> Self:
+    def of(cls, sample: Block, cross_fit: CrossFit, drawn: Drawn | None, workers: Work) -> Self:
         if drawn is None or drawn.sampler is None:
             return cls(sample, workers.holding([sample]))
         packer = Packer.of(drawn.frame, sample, cross_fit, drawn.sampler)

@@ -11,6 +11,7 @@ from dodensity.data.support import Support
 
 # Cells that are even on the warped scale, between quantiles, and around extreme values.
 _FINE, _COARSE = (160, 48, 8), (64, 16, 3)
+_COARSE_ROWS = 30_000
 _MAX_HEAPS = 64
 
 
@@ -55,8 +56,14 @@ class Grid:
     bin_edges: Array  # the subset of `lasts` that divides the density's bins
 
     @classmethod
-    def over(cls, support: Support, focus: Array, coarse: bool = False) -> Self:
-        """Finest where the outcomes in `focus` lie. Doses, which rest on fewer rows, are coarse."""
+    def over(
+        cls, support: Support, focus: Array, coarse: bool = False, n_effective: float = 0
+    ) -> Self:
+        """Finest where the outcomes in `focus` lie. Doses, which rest on fewer rows, are coarse.
+
+        Interpolation errs by the square of a cell's width, so cells shrink to keep that below a
+        fraction of the standard error of `n_effective` rows.
+        """
         if support.discrete:
             return cls(support, support.values, support.values, 0, Warp(0, 1), support.values[:0])
         spread = ~np.isin(support.values, support.masses)
@@ -64,7 +71,8 @@ class Grid:
         focus = np.sort(focus[~np.isin(focus, support.masses)])
         if len(np.unique(focus)) < 10:
             focus = pooled
-        n_even, n_quantile, n_extreme = _COARSE if coarse else _FINE
+        wanted = np.array(_COARSE) * (n_effective / _COARSE_ROWS) ** 0.25
+        n_even, n_quantile, n_extreme = np.maximum(_COARSE if coarse else _FINE, wanted.astype(int))
         warp = Warp.of(focus)
         bin_edges = support.round_down(warp.spaced(pooled[0], pooled[-1], n_even))
         steps = np.r_[support.masses, _heaps(support)]

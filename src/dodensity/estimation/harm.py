@@ -17,11 +17,11 @@ from dodensity.estimation.grid import Grid
 from dodensity.estimation.influence import CdfEstimate
 from dodensity.estimation.scoring import residuals_of
 from dodensity.estimation.sums import GroupSums
-from dodensity.parts import added
 from dodensity.threads import parallel_map
 from dodensity.treatments.population import Population
 from dodensity.treatments.treatment import Intervention
 from dodensity.treatments.weights import Weighting
+from dodensity.work import added
 
 
 def threshold_shares(

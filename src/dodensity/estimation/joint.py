@@ -14,11 +14,11 @@ from dodensity.estimation.estimator import Estimator
 from dodensity.estimation.fitted_table import FittedTable
 from dodensity.estimation.influence import CdfEstimate
 from dodensity.estimation.sums import GroupSums
-from dodensity.parts import added
 from dodensity.threads import parallel_map
 from dodensity.treatments.population import Population
 from dodensity.treatments.treatment import Intervention
 from dodensity.treatments.weights import Weighting
+from dodensity.work import added
 
 _DENSITY_ROWS = 2000
 _DRAWS = 200_000  # over all rows, for an expectation

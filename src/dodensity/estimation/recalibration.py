@@ -82,8 +82,7 @@ class Influence:
 
     recalibration: Recalibration
     by_node: Array  # the residuals' quantiles x cells
-    by_feature: Array  # (shift, log stretch) x features x cells
-    undone: Array  # (shift, log stretch) x cells
+    by_feature: Array  # (shift, log stretch) x (the features, then a constant) x cells
 
     @classmethod
     def of(
@@ -103,15 +102,16 @@ class Influence:
         by_feature = trend.inverse_gram @ (moved.T @ slopes) / len(few)
         # A change common to all residuals is undone by their own law, but ties hide part of it.
         undone = slopes.mean(1) * [[trend.information], [1]]
-        return cls(recalibration, 1 - ranks / len(few), by_feature, undone)
+        return cls(recalibration, 1 - ranks / len(few), np.hstack([by_feature, -undone[:, None]]))
 
     def of_rows(self, block: Block, weights: Array, index: Array) -> Array:
         """Rows x cells."""
         trend = self.recalibration.trend
         own, nodes = trend.of(block, weights), trend.residual_quantiles
         node = np.searchsorted((nodes[:-1] + nodes[1:]) / 2, own.residuals[index])
-        pulls = own.features[index] @ self.by_feature - self.undone[:, None]
-        return self.by_node[node] - (own.errors[index].T[:, :, None] * pulls).sum(0)
+        features = np.c_[own.features[index], np.ones(len(index))]
+        pulls = np.hstack([features * errors[:, None] for errors in own.errors[index].T])
+        return self.by_node[node] - pulls @ np.vstack(list(self.by_feature))
 
 
 def _check_inside(doses: Array, at: Intervention) -> None:

@@ -11,11 +11,11 @@ from dodensity.estimation.grid import Grid
 from dodensity.estimation.hidden import Tilt
 from dodensity.estimation.recalibration import Influence
 from dodensity.estimation.sums import GroupSums, moved_indicators
-from dodensity.parts import added
 from dodensity.threads import parallel_map
 from dodensity.treatments.tally import Tally
 from dodensity.treatments.treatment import Intervention
 from dodensity.treatments.weights import Rule, Weighting
+from dodensity.work import added
 
 _ROWS_PER_TASK = 4096
 

@@ -39,9 +39,10 @@ class DoseBins:
     def interpolate(self, by_bin: Array, doses: Array | float) -> Array:
         """Each row's positive values (rows x bins) at one dose, or at a dose of its own."""
         position = np.interp(doses, self.centres, np.arange(len(self.centres)))
-        left, rows = np.floor(position).astype(int), np.arange(len(by_bin))
-        right, between = np.ceil(position).astype(int), position - left
-        return by_bin[rows, left] ** (1 - between) * by_bin[rows, right] ** between
+        rows = np.arange(len(by_bin)) if np.ndim(doses) else slice(None)
+        left = np.floor(position).astype(int)
+        first, second = by_bin[rows, left], by_bin[rows, np.ceil(position).astype(int)]
+        return first * (second / first) ** np.float32(position - left)
 
 
 @dataclass(frozen=True)

@@ -92,8 +92,8 @@ class Weigher:
         cap = max(_CAP * size * nearby / np.sqrt(min(near, size)), 2.0, 2 * size / counts.sum())
         rule = Rule(at, population, cap, kernel)
         if kernel:
-            weights = self._weights(rule, informative)[0]
-            rule = replace(rule, kernel=kernel.centred(doses, weights))
+            weights = self._weights(rule, informative[nearness > 0])[0]
+            rule = replace(rule, kernel=kernel.centred(doses[nearness > 0], weights))
 
         weighting = self.weigh(rule)
         if kernel:
@@ -109,6 +109,10 @@ class Weigher:
     def weigh(self, rule: Rule) -> Weighting:
         rows, probe, code, cap = self.rows, self.probe, rule.at.code, rule.cap
         is_member, informative = self._roles(rule.at, rule.population)
+        if rule.kernel:
+            informative = informative[
+                rule.kernel.nearness(self.treatment.doses[informative, 0]) > 0
+            ]
         members, weights, clipped = is_member * rows.weights, np.zeros(len(rows)), is_member & False
         weights[informative], clipped[informative] = self._weights(rule, informative)
 
@@ -141,4 +145,4 @@ class Weigher:
             doses = self.treatment.doses[index, 0]
             weights = weights * kernel.nearness(doses) * kernel.tilt(doses)
         own = self.chances.take(index).of(rule.at.code, rule.population.included_arms, doses)
-        return weights / np.maximum(own, 1 / rule.cap), (own < 1 / rule.cap) & (weights != 0)
+        return weights / np.maximum(own, 1 / rule.cap), own < 1 / rule.cap

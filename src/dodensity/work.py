@@ -15,7 +15,7 @@ BLOCK_ROWS = 50_000
 
 
 @dataclass(frozen=True)
-class Parts:
+class Work:
     """Each method applies a function to every item. `doing` labels its progress bar."""
 
     items: list[Any]
