@@ -157,6 +157,7 @@ def estimate(
     spellings
         What to do with labels that differ only in letter case or spaces.
     """
+    from dodensity.progress import progress_bar
     from dodensity.report.analysis import Analysis
     from dodensity.report.checks import Requests
     from dodensity.report.choices import parse_among, parse_by_column, parse_choices, reproduction
@@ -216,10 +217,11 @@ def estimate(
         raise
     if out is not None:  # first, so that a closed pipe cannot lose the files
         command = reproduction(words, data)
-        if is_page:
-            write_report(analysis, out, command, force)
-        else:
-            write_files(analysis, out, command, effects, force)
+        with progress_bar("Writing the report", None, sys.stderr.isatty()):
+            if is_page:
+                write_report(analysis, out, command, force)
+            else:
+                write_files(analysis, out, command, effects, force)
         print(f"Saved the results in {out}", file=sys.stderr)
     print(results_json(analysis) if json else summary_text(analysis))
     if json:

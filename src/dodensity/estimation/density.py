@@ -1,6 +1,7 @@
 """The debiased density: the model's, plus as much of the correction as stands out from noise."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -45,8 +46,8 @@ class Density:
             masses += shrinkage * bins.smoother(bandwidth) @ (total - masses)
             # Where little is corrected, the model's own error is not in the draws. The noise of
             # a full correction at the reference bandwidth stands in for it.
-            errors = model_noise + noise
-            errors = errors @ bins.smoother(min(bandwidth, reference)).T / bins.widths
+            smoother = bins.smoother(min(bandwidth, reference)).astype(np.float32)
+            errors = np.add(model_noise, noise, dtype=np.float32) @ smoother.T / bins.widths
 
         ends = np.r_[0, np.arange(len(masses)), -1]
         points = np.r_[bins.edges[0], (bins.edges[:-1] + bins.edges[1:]) / 2, bins.edges[-1]]
@@ -74,6 +75,7 @@ class _Bins:
     edges: Array
     widths: Array
     warped: Array  # the edges, on the scale on which smoothing is even
+    _smoothers: dict[float, Array] = field(default_factory=dict)
 
     @classmethod
     def of(cls, grid: Grid) -> Self:
@@ -84,7 +86,12 @@ class _Bins:
         inner = np.setdiff1d(inner, support.masses)
         edges = np.r_[values[0] - grid.step, inner, values[-1]] + grid.step / 2
         membership = np.searchsorted(inner, grid.lasts)[:, None] == np.arange(len(inner) + 1)
-        return cls(1.0 * membership * spread[:, None], edges, np.diff(edges), grid.warp(edges))
+        return cls(
+            (membership & spread[:, None]).astype(np.float32),
+            edges,
+            np.diff(edges),
+            grid.warp(edges),
+        )
 
     def masses(self, cdfs: Array) -> Array:
         return np.diff(cdfs, prepend=0, axis=-1) @ self.membership
@@ -104,14 +111,19 @@ class _Bins:
 
         What one pass removes is smoothed and added back, so that peaks keep their height.
         """
+        if bandwidth not in self._smoothers:
+            # Far-off terms would be subnormal, which makes every product with them slow.
+            kernel = np.exp(np.maximum(self._exponents / float(bandwidth) ** 2, -40)).sum(0, float)
+            kernel *= np.diff(self.warped)[:, None]
+            kernel /= kernel.sum(0)
+            self._smoothers[bandwidth] = 2 * kernel - kernel @ kernel
+        return self._smoothers[bandwidth]
+
+    @cached_property
+    def _exponents(self) -> Array:
         centres = self.centres
-        images = (centres, 2 * self.warped[0] - centres, 2 * self.warped[-1] - centres)
-        kernel = np.sum(
-            [np.exp(-0.5 * ((centres[:, None] - image) / bandwidth) ** 2) for image in images], 0
-        )
-        kernel *= np.diff(self.warped)[:, None]
-        kernel /= kernel.sum(0)
-        return 2 * kernel - kernel @ kernel
+        images = np.array([centres, 2 * self.warped[0] - centres, 2 * self.warped[-1] - centres])
+        return (-0.5 * (centres[:, None] - images[:, None]) ** 2).astype(np.float32)
 
 
 def _choose(
@@ -121,6 +133,7 @@ def _choose(
 
     Taking out the noise's covariance does what leaving one group out at a time would.
     """
+    noise = noise.astype(np.float32)
     covariance = noise.T @ noise / len(noise)
     scale = 1 / np.diff(bins.warped)
     risks = []

@@ -9,20 +9,15 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Self
 
-import numpy as np
 import pandas as pd
 
 from dodensity.arrays import Array
-from dodensity.data.rows import Schema
-from dodensity.data.sampling import Drawn, Sampler, hashed
+from dodensity.data.sampling import Drawn
 from dodensity.data.witnesses import stacked
 from dodensity.estimation.block import Block
 from dodensity.estimation.cross_fit import CrossFit
-from dodensity.estimation.folds import Folds
-from dodensity.estimation.nuisances import Nuisances
-from dodensity.estimation.sums import Groups
+from dodensity.estimation.packing import Packed, Packer
 from dodensity.treatments.population import Condition, Population
-from dodensity.treatments.treatment import Treatment
 from dodensity.work import Work
 
 _FEW_ELIGIBLE = 10_000
@@ -32,7 +27,7 @@ _FEW_ELIGIBLE = 10_000
 class FittedTable:
     sample: Block
     blocks: Work
-    packer: "Packer | None" = None  # if the sample is not the whole table
+    packer: Packer | None = None  # if the sample is not the whole table
     outcome: int | None = None  # if this is the table of one among several
     _pilots: dict[Population, Block | None] = field(default_factory=dict)
 
@@ -94,72 +89,3 @@ class FittedTable:
 
 def _on_block(function: Callable[[Block], Any], outcome: int | None, item: Any) -> Any:
     return None if item is None else function(item.unpacked().marginal(outcome))
-
-
-@dataclass(frozen=True)
-class Packer:
-    """Extends what was fitted on a sample to any of the table's rows."""
-
-    schema: Schema
-    treatment: Treatment  # without rows
-    cross_fit: CrossFit
-    sampler: Sampler
-    keys: Array  # of the sample's units, in increasing order
-    folds: Folds  # of those units
-    groups: Groups  # of those units
-
-    @classmethod
-    def of(cls, frame: pd.DataFrame, sample: Block, cross_fit: CrossFit, sampler: Sampler) -> Self:
-        schema = sample.rows.schema
-        keys, firsts = np.unique(_unit_keys(frame, schema), return_index=True)
-        folds = Folds(sample.nuisances.folds[firsts], len(cross_fit.fits))
-        groups = replace(sample.groups, of_row=sample.groups.of_row[firsts])
-        treatment = sample.treatment.of_other(schema.read(frame.head(0)))
-        return cls(schema, treatment, cross_fit, sampler, keys, folds, groups)
-
-    def block(self, frame: pd.DataFrame, inflation: Array | None = None) -> Block:
-        """A unit outside the sample takes the fold and the group of a random one within."""
-        rows, keys = self.schema.read(frame, inflation), _unit_keys(frame, self.schema)
-        treatment = self.treatment.of_other(rows)
-        found = np.minimum(np.searchsorted(self.keys, keys), len(self.keys) - 1)
-        donors = (hashed(keys, self.sampler.seed, 8) % np.uint64(len(self.keys))).astype(int)
-        donors = np.where(self.keys[found] == keys, found, donors)
-        folds = replace(self.folds, of_row=self.folds.of_row[donors])
-        groups = replace(self.groups, of_row=self.groups.of_row[donors])
-        return Block(rows, treatment, self.cross_fit.apply(rows, treatment, folds), groups)
-
-    def packed(self, frame: pd.DataFrame) -> "Packed | None":
-        if not len(frame):
-            return None
-        block = self.block(frame)
-        return Packed(frame, self.schema, self.treatment, block.nuisances, block.groups)
-
-
-@dataclass(frozen=True)
-class Packed:
-    """A block between questions. Encoding it anew is quick, and saves a copy of the table."""
-
-    frame: pd.DataFrame
-    schema: Schema
-    treatment: Treatment
-    nuisances: Nuisances
-    groups: Groups
-
-    def unpacked(self) -> Block:
-        rows = self.schema.read(self.frame)
-        return Block(rows, self.treatment.of_other(rows), replace(self.nuisances), self.groups)
-
-    def __sizeof__(self) -> int:
-        """By which Dask decides what to spill to disk."""
-        return int(self.frame.memory_usage().sum()) + self.nuisances.chances.dose_ratios.nbytes
-
-
-def _unit_keys(frame: pd.DataFrame, schema: Schema) -> Array:
-    if schema.roles.cluster is None:
-        return frame.index.to_numpy(np.uint64)
-    codes, labels = pd.factorize(frame[schema.roles.cluster])
-    labels = np.asarray(labels.tolist() if labels.dtype.kind == "O" else labels)
-    is_number = labels.dtype.kind in "fiub"
-    return pd.util.hash_array(
-        labels.astype(float) if is_number else labels.astype(str).astype(object)
-    )[codes]

@@ -39,8 +39,8 @@ class Multipliers:
         """Draws of an error, from groups x values of influence: normal, or else Student's t."""
         unit = float(np.abs(influence).max(initial=0)) or 1.0  # keeps any units within float32
         with single_threaded():
-            errors = (self.normals @ (influence / unit).astype(np.float32)).astype(float)
-        errors *= unit
+            errors = self.normals @ (influence / unit).astype(np.float32, copy=False)
+        errors = np.multiply(errors, unit, dtype=float)
         if degrees:
             ranks = np.random.default_rng([*self.entropy, 1]).permutation(N_DRAWS)
             errors *= _student_scales(degrees)[ranks, None]
