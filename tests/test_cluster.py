@@ -69,6 +69,16 @@ def test_partitions_change_nothing(client, n):
     assert remote.diagnostics().verdict == local.diagnostics().verdict
 
 
+def test_what_only_some_partitions_show(client):
+    table = confounded(7000)
+    table["g"] = (table.a.rank() // 600).astype(int)
+    table["b"] = table.b.round(4).astype(str).mask(table.index == 6543, ".")
+    table = table.sort_values("g", ignore_index=True)
+    frame = partitioned(table, [2000, 5000]).astype({"g": "category"})
+    tables = (frame, table.astype({"g": "category"}))
+    assert_same(*(fit(own, confounders=["g", "b"], folds=2) for own in tables))
+
+
 def test_doses_and_several_outcomes(client):
     table = dosed(5000).assign(u=np.random.default_rng(9).normal(size=5000))
     frame = partitioned(table, [1234])

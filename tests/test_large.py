@@ -92,13 +92,30 @@ def test_counts_and_rows_are_the_whole_tables():
     assert study.diagnostics().overlap.rows.sum() == usable.y.count()
 
 
-def test_clusters_stay_whole_across_blocks():
-    table = confounded(9000).assign(c=lambda d: "c" + (d.index % 3000).astype(str))
+@pytest.mark.parametrize("label", [lambda k: 2 * 10**18 + k, lambda k: k if k < 2000 else f"c{k}"])
+def test_clusters_stay_whole_and_apart_across_blocks(label):
+    table = confounded(9000).assign(c=[label(k % 3000) for k in range(9000)])
     study = fit(table, cluster="c")
     marks = study._table.collect(lambda block: np.c_[block.nuisances.folds, block.groups.of_row])
-    assert (pd.DataFrame(np.vstack(marks)).groupby(table.c).nunique() == 1).all(axis=None)
+    assert (pd.DataFrame(np.vstack(marks)).groupby(table.index % 3000).nunique() == 1).all(
+        axis=None
+    )
+    assert len(np.unique(np.vstack(marks)[:, 1])) == 1000
     sample = study._table.sample
     assert (np.vstack(marks)[sample.rows.positions, 0] == sample.nuisances.folds).all()
+
+
+def test_what_the_sample_favours_misleads_nothing():
+    table, rng = dosed(20_000), np.random.default_rng(4)
+    table["y"] = rng.random(20_000) < expit(-4.5 + 1.5 * table.t)
+    table["g"] = pd.Series(rng.integers(60, size=300)).map("g{}".format)
+    typical = fit(table, confounders=["a", "g"], method="ipw").typical_treatments()
+    np.testing.assert_allclose(typical, table.t.quantile([0.1, 0.5, 0.9]), atol=0.15)
+    with pytest.raises(dd.InputError, match="identifier"):
+        fit(table.assign(b=rng.permutation(20_000)))
+    table["u"] = table.b > 0
+    table["t"] = table.t * np.where(table.u, table.index % 400 > 0, table.index % 3 > 0)
+    assert fit(table, treatment=["u", "t"], method="ipw").arms == [False, True]
 
 
 def test_a_narrow_population_is_answered_from_all_its_rows():

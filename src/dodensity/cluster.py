@@ -4,8 +4,9 @@ Nothing is scattered. Every item is the result of a task, which the scheduler ca
 the worker that held it is lost.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Self
 
 import cloudpickle
@@ -53,12 +54,13 @@ class RemoteWork(Work):
     def holding_blocks(self, partitions: list[Any], names: pd.Index) -> Self:
         """The rows of delayed frames, cut into blocks and indexed by their position."""
         futures = self.client.compute(partitions)
-        ends = np.cumsum([0, *replace(self, items=futures).collect(len, "Reading")]).tolist()
-        blocks = []
+        sizes, types = zip(*replace(self, items=futures).collect(_outline, "Reading"), strict=True)
+        ends, blocks = np.cumsum([0, *sizes]).tolist(), []
+        join = self._sent(partial(_block, names, _shared_categories(types)))
         for start, stop in block_bounds(ends[-1]):
             own = [k for k in range(len(futures)) if ends[k] < stop and ends[k + 1] > start] or [0]
             blocks.append(
-                self._submit(_block, start, stop, ends[own[0]], names, *(futures[k] for k in own))
+                self._submit(_call, join, start, stop, ends[own[0]], *(futures[k] for k in own))
             )
         return replace(self, items=blocks)
 
@@ -108,16 +110,38 @@ class RemoteWork(Work):
         return self.client.submit(function, *arguments, pure=False)
 
 
-def _call(function: Callable[[Any], Any], item: Any) -> Any:
-    (result,) = parallel_map(function, [item], 1)  # under the same thread limits as at home
+def _call(function: Callable[..., Any], *arguments: Any) -> Any:
+    """Under the same limits on threads as at home."""
+    (result,) = parallel_map(lambda own: function(*own), [arguments], 1)
     return result
 
 
-def _block(start: int, stop: int, first: int, names: pd.Index, *frames: Any) -> pd.DataFrame:
+def _outline(frame: pd.DataFrame) -> tuple[int, list[Any]]:
+    return len(frame), list(frame.dtypes)
+
+
+def _shared_categories(types: Sequence[list[Any]]) -> dict[int, pd.CategoricalDtype]:
+    """By column. Joining partitions whose categories differ would make them plain values."""
+    shared = {}
+    for j, own in enumerate(zip(*types, strict=True)):
+        if all(isinstance(kind, pd.CategoricalDtype) for kind in own) and len(set(own)) > 1:
+            levels = pd.Index([level for kind in own for level in kind.categories]).unique()
+            is_ordered = own[0].ordered
+            shared[j] = (
+                pd.CategoricalDtype(levels, True) if is_ordered else pd.Categorical(levels).dtype
+            )
+    return shared
+
+
+def _block(
+    names: pd.Index, types: dict[int, Any], start: int, stop: int, first: int, *frames: Any
+) -> pd.DataFrame:
+    """The rows from `start` to `stop`, of consecutive partitions that begin at row `first`."""
     pieces: list[pd.DataFrame] = []
     for frame in frames:
         if len(frame) or not pieces:
-            pieces.append(frame.iloc[max(start - first, 0) : stop - first])
+            piece = frame.iloc[max(start - first, 0) : stop - first]
+            pieces.append(piece.set_axis(range(len(names)), axis=1).astype(types))
         first += len(frame)
     block = pd.concat(pieces, ignore_index=True).set_axis(names, axis=1)
     block.index = pd.RangeIndex(start, stop)

@@ -97,6 +97,8 @@ class Study(Displayed):
             choice.scores,
             choice.description,
         )
+        if self.n_sampled < self.n_rows:
+            self.settings = f"all scored, by models from {self.n_sampled:,}; {self.settings}"
         self.notes = (*origin.notes, *notes)
 
     @cached_property

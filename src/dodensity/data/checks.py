@@ -59,12 +59,14 @@ def checked_weights(column: pd.Series) -> Array:
     return weights
 
 
-def check_confounder(column: pd.Series) -> None:
+def check_confounder(column: pd.Series, n_filled: int | None = None) -> None:
+    """`n_filled` counts the table's cells, if the column is a sample of them."""
     cells = column.dropna()
+    n_filled = n_filled or len(cells)
     if is_category(cells):
-        unique = cells.nunique() > max(20, len(cells) / 2)
+        unique = cells.nunique() > max(20, n_filled / 2)
     else:
-        unique = cells.dtype.kind in "fiu" and _is_row_number(cells)
+        unique = cells.dtype.kind in "fiu" and _is_row_number(cells, n_filled)
     if unique:
         raise InputError(
             f"Column {column.name!r} has {cells.nunique():,} different values in {len(cells):,} "
@@ -98,12 +100,12 @@ def _remedy(column: pd.Series, stray: object) -> str:
     )
 
 
-def _is_row_number(cells: pd.Series) -> bool:
+def _is_row_number(cells: pd.Series, n_filled: int) -> bool:
     values = cells.to_numpy(float)
     if len(cells) < 20 or (values != np.round(values)).any() or not cells.is_unique:
         return False
     named = _ID_NAME.search(re.sub(r"(?<=[a-z])(?=[A-Z])", "_", str(cells.name)))
-    consecutive = np.ptp(values) < 1.2 * len(values)
+    consecutive = np.ptp(values) < 1.2 * n_filled
     return bool(named or consecutive or (cells.dtype.kind != "f" and cells.is_monotonic_increasing))
 
 

@@ -38,6 +38,11 @@ def folded(name: object) -> str:
     return " ".join(unicodedata.normalize("NFKC", str(name)).split()).casefold()
 
 
+def plain_number(value: Any) -> Any:
+    """1 for 1.0, and anything else as it is."""
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
 class Header:
     """Finds columns by their exact name, or else ignoring case and stray spaces."""
 

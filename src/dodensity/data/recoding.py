@@ -14,7 +14,7 @@ import pandas as pd
 
 from dodensity.data.checks import check_no_stray_text
 from dodensity.data.encoding import MAX_LEVELS, is_category
-from dodensity.data.frames import Header, folded, suggestion
+from dodensity.data.frames import Header, folded, plain_number, suggestion
 from dodensity.data.reading import Reading, as_list, by_column, flag
 from dodensity.data.roles import Roles
 from dodensity.data.text import NO_NUMBER
@@ -109,9 +109,9 @@ class _Plan:
             is_nominal = 2 * sum(value in labels for value in answers) > len(answers)
         if not is_nominal:
             return self._drop_non_answers(labels)
-        names = pd.Series([" ".join(str(labels.get(v, _plain(v))).split()) for v in values])
+        names = pd.Series([" ".join(str(labels.get(v, plain_number(v))).split()) for v in values])
         twins = names.map(folded).duplicated(keep=False)
-        names[twins] = [f"{names[k]} ({_plain(values[k])})" for k in names.index[twins]]
+        names[twins] = [f"{names[k]} ({plain_number(values[k])})" for k in names.index[twins]]
         self._add(_renamed, names=dict(zip(values, names if labels else values, strict=True)))
 
     def settle_spellings(self, spellings: str | None, role: str) -> None:
@@ -143,7 +143,7 @@ class _Plan:
         if not (labels or order or self.is_text()):
             return
         values = self.column.dropna().unique().tolist()
-        words = {value: folded(labels.get(value, _plain(value))) for value in values}
+        words = {value: folded(labels.get(value, plain_number(value))) for value in values}
         if not labels and pd.to_numeric(pd.Series(words.values()), errors="coerce").notna().all():
             return
         if not order and getattr(self.column.dtype, "ordered", False):
@@ -151,7 +151,7 @@ class _Plan:
         order = order or next((list(p) for p in _NO_AND_YES if set(words.values()) <= set(p)), [])
         if not order:  # codes stay as they are, and other text is refused later
             self.recoding.words[self.column.name] = {
-                labels[value]: _plain(value) for value in sorted(labels.keys() & set(values))
+                labels[value]: plain_number(value) for value in sorted(labels.keys() & set(values))
             }
             return
         places = {folded(word): place for place, word in enumerate(order)}
@@ -184,8 +184,8 @@ class _Plan:
 
 def _without(column: pd.Series, codes: list[Any]) -> pd.Series:
     if column.dtype.kind == "O":
-        spelt = {folded(_plain(code)) for code in codes}
-        absent = [cell for cell in column.dropna().unique() if folded(_plain(cell)) in spelt]
+        spelt = {folded(plain_number(code)) for code in codes}
+        absent = [cell for cell in column.dropna().unique() if folded(plain_number(cell)) in spelt]
     elif column.dtype.kind in "fiu":
         absent = list(pd.to_numeric(pd.Series(codes, dtype=object), errors="coerce").dropna())
     else:
@@ -235,10 +235,6 @@ def _respelt(column: pd.Series, names: dict[Any, Any]) -> pd.Series:
 
 def _scored(column: pd.Series, scores: dict[Any, int]) -> pd.Series:
     return _respelt(column, scores).astype(float)
-
-
-def _plain(value: Any) -> Any:
-    return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
 def _numbers_first(value: Any) -> tuple[bool, Any]:

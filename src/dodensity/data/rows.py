@@ -37,8 +37,9 @@ class Schema:
             )
         outcomes = _outcomes(frame, roles)
         supports = _checked_supports(outcomes[~np.isnan(outcomes[:, 0])], roles)
+        filled = dict(zip(roles.by_column(), counts.rows - counts.empty_cells, strict=True))
         for name in roles.confounders:
-            check_confounder(frame[name])
+            check_confounder(frame[name], filled[name] if len(frame) < counts.usable else None)
         if counts.missing_clusters:
             raise InputError(
                 f"Column {roles.cluster!r} is missing in {counts.missing_clusters:,} rows. "

@@ -24,6 +24,7 @@ _GROWTH = 0.3
 _NARROW = 100  # columns; with more, the sample shrinks so that it takes no more memory
 _PILOT_SHARE = 0.1  # of a full sample
 _USUAL_SHARE = 0.7  # an outcome that is mostly one value has rare events
+_ZERO_SHARE = 0.04
 _MAX_STRATA = 1000
 
 
@@ -43,6 +44,7 @@ class Sampler:
     """Strata are arms crossed with rare events. Small ones stay whole; the rest are cut alike."""
 
     arms: list[Hashable]
+    zeros: list[Hashable]  # a lone dose, if having none may be an arm
     usual: dict[Hashable, float]  # each outcome's; NaN if it has none
     seed: int
     rates: dict[tuple[Any, ...], float]
@@ -65,7 +67,11 @@ class Sampler:
         if arms and len(pilot.drop_duplicates(arms)) > _MAX_STRATA:  # which is refused later
             arms = []
         usual = {name: _usual(some[name]) for name in roles.outcomes}
-        sampler = cls(arms, usual, seed, {}, witnesses.index)
+        doses = [name for name in roles.treatments if name not in arms]
+        zeros = [
+            name for name in doses if not doses[1:] and some[name].isin([0]).mean() > _ZERO_SHARE
+        ]
+        sampler = cls(arms, zeros, usual, seed, {}, witnesses.index)
         counts = frames.total(sampler._counts, "Sampling")
         sizes = np.array(list(counts.values()))
         wanted = sample_size(n_rows, len(Encoder.of(pilot[list(roles.confounders)]).owners()))
@@ -93,7 +99,8 @@ class Sampler:
         is_event = np.abs(outcomes - list(self.usual.values())) > 0
         events = is_event[:, :4] @ (1 << np.arange(4))[: is_event.shape[1]]
         events = np.where(np.isnan(outcomes).any(1), -1, events + 16 * is_event[:, 4:].any(1))
-        return combinations(pd.DataFrame(dict(enumerate([*(frame[n] for n in self.arms), events]))))
+        arms = [*(frame[name] for name in self.arms), *(frame[n].isin([0]) for n in self.zeros)]
+        return combinations(pd.DataFrame(dict(enumerate([*arms, events]))))
 
 
 @dataclass(frozen=True)

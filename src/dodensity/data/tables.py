@@ -73,9 +73,9 @@ class Table:
             blocks = workers.holding_blocks(partitions, _index(names))
         (top,) = replace(blocks, items=blocks.items[:1]).collect(lambda own: own.head(_TOP_ROWS))
         short = [name for name, column in top.items() if _has_short_labels(column)]
-        tidied = partial(_tidied, short=short, is_file=self.path is not None)
-        blocks = blocks.map(tidied)
-        return blocks, stacked([tidied(top), witnesses_of(blocks, detailed)])
+        blocks = blocks.map(partial(_tidied, short=short, is_file=self.path is not None))
+        spread = blocks.collect(partial(_every, len(blocks.items)))
+        return blocks, stacked([*spread, witnesses_of(blocks, detailed)])
 
     def value_labels(self, names: Sequence[Hashable]) -> dict[Hashable, dict[Any, str]]:
         labels = ((name, self.source.value_labels.get(self.header.find(name))) for name in names)
@@ -103,6 +103,10 @@ def _dask_source(table: Any) -> Source:
 
 def _index(names: Sequence[Hashable]) -> pd.Index:
     return pd.Index(list(names), dtype=object, tupleize_cols=False)
+
+
+def _every(step: int, block: pd.DataFrame) -> pd.DataFrame:
+    return block.iloc[::step]
 
 
 def _tidied(block: pd.DataFrame, short: list[Hashable], is_file: bool) -> pd.DataFrame:

@@ -40,8 +40,11 @@ def _telling(column: pd.Series, is_detailed: bool) -> Array:
     cells, is_text = column.iloc[given] if missing.any() else column, column.dtype.kind == "O"
     if is_text or is_detailed:
         firsts = given[~cells.duplicated().to_numpy()]
+        if is_text and len(firsts) > MAX_LEVELS:  # perhaps numbers, among which words stand out
+            words = pd.to_numeric(column.iloc[firsts].astype(str), errors="coerce").isna()
+            rows.append(firsts[words.to_numpy()][:MAX_LEVELS])
         if is_text or len(firsts) <= MAX_LEVELS:
-            return np.r_[rows[0], firsts[: MAX_LEVELS + 1]]
+            return np.concatenate([*rows, firsts[: MAX_LEVELS + 1]])
         order = given[cells.argsort(kind="stable").to_numpy()]
         rows += [order[:_EXTREMES], order[-_EXTREMES:]]
     elif len(cells):

@@ -140,7 +140,7 @@ def _plan(
         shares = np.bincount(arms.codes, rows.weights) / rows.weights.sum()
     if has_dose and rows.roles.confounders:
         dose_learner = propensity if is_classifier or is_model else MCD()
-        doses = treatment.doses[np.isin(arms.codes, treatment.dosed_arms()), 0]
+        doses = treatment.doses_in(treatment.dosed_arms())[:, 0]
         bins = DoseBins.of(doses, dose_learner)
     return (
         Learners(model, arm_learner, dose_learner, bins),

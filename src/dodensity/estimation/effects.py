@@ -132,7 +132,7 @@ def _anchors(estimator: Estimator) -> Array:
         [
             treatment.design(np.empty((1, 0)), code, doses)
             for code in codes
-            for doses in _quantiles(treatment.doses[treatment.arms.codes == code], levels)
+            for doses in _quantiles(treatment.doses_in([code]), levels)
         ]
     )
 

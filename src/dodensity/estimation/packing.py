@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from dodensity.arrays import Array
+from dodensity.data.frames import plain_number
 from dodensity.data.rows import Schema
 from dodensity.data.sampling import Sampler, hashed
 from dodensity.estimation.block import Block
@@ -79,8 +80,6 @@ def _unit_keys(frame: pd.DataFrame, schema: Schema) -> Array:
     if schema.roles.cluster is None:
         return frame.index.to_numpy(np.uint64)
     codes, labels = pd.factorize(frame[schema.roles.cluster])
-    labels = np.asarray(labels.tolist() if labels.dtype.kind == "O" else labels)
-    is_number = labels.dtype.kind in "fiub"
-    return pd.util.hash_array(
-        labels.astype(float) if is_number else labels.astype(str).astype(object)
-    )[codes]
+    # One spelling for each label, whatever type its block gives the column.
+    spelt = np.array([str(plain_number(label)) for label in labels.tolist()], object)
+    return pd.util.hash_array(spelt, categorize=False)[codes]

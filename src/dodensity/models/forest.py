@@ -16,13 +16,15 @@ from dodensity.models.transform import Scored
 _CELLS, _LEVELS = 256, 64
 _BANDWIDTHS = np.geomspace(0.5, 16, 8)  # in cells
 _TUNING_ROWS = 500
+_TREE_ROWS = 15_000  # drawn for each tree, so that time grows no faster than the rows
 
 
 class Forest(ConditionalDensity):
     """RFCDE: a kernel density estimate of y, weighted by shared leaves of a random forest.
 
     Splits minimise the squared error of the density. In a cosine basis of y that is the squared
-    error of a multi-output regression, so the trees are scikit-learn's.
+    error of a multi-output regression, so the trees are scikit-learn's. Each is grown on at most
+    about 15,000 rows.
 
     Parameters
     ----------
@@ -73,15 +75,18 @@ class Forest(ConditionalDensity):
         cosines = np.cos(np.pi * boxed[:, None] * np.arange(1, self.n_basis))
         units, unit_of_row = np.unique(sample.units, return_inverse=True)
         checked = thinned(np.arange(len(X)), _TUNING_ROWS)
+        n_draws = min(len(units), max(len(units) * _TREE_ROWS // len(X), 30))
         trees, histograms, out_of_bag = [], [], []
         for _ in range(self.n_estimators):
             # Whole units are resampled, so that the bandwidth is tuned on unseen ones.
-            drawn = np.bincount(rng.integers(len(units), size=len(units)), minlength=len(units))
+            drawn = np.bincount(rng.integers(len(units), size=n_draws), minlength=len(units))
             weights = sample.weights * drawn[unit_of_row]
             tree = DecisionTreeRegressor(
                 max_features=self.max_features,
                 # scikit-learn counts a row once, however often it was drawn.
-                min_samples_leaf=int(np.ceil(self.min_samples_leaf * np.mean(drawn > 0))),
+                min_samples_leaf=int(
+                    np.ceil(self.min_samples_leaf * np.count_nonzero(drawn) / n_draws)
+                ),
                 random_state=int(rng.integers(2**31)),
             ).fit(X, cosines, sample_weight=weights, check_input=False)
             leaves, n_nodes = tree.apply(X, check_input=False), tree.tree_.node_count

@@ -27,7 +27,7 @@ Tilted = Callable[[int, float], Distribution]
 
 @dataclass(frozen=True, repr=False)
 class Bounds(Displayed):
-    """The truth lies between two `Estimate`s, `lower` and `upper`."""
+    """The truth lies between two estimates, `lower` and `upper`."""
 
     lower: Estimate
     upper: Estimate

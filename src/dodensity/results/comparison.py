@@ -42,7 +42,7 @@ class Comparison(Displayed):
     Attributes
     ----------
     treated, reference
-        The two `Distribution`s. Differences are treated minus reference.
+        The two distributions. Differences are treated minus reference.
     """
 
     treated: Distribution

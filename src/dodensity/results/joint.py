@@ -169,7 +169,7 @@ class JointComparison(Displayed):
     Attributes
     ----------
     treated, reference
-        The two `JointDistribution`s. Differences are treated minus reference.
+        The two joint distributions. Differences are treated minus reference.
     """
 
     treated: JointDistribution

@@ -1,6 +1,6 @@
 """Any treatment as arms and doses, and an intervention on it."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any, Literal, Self, get_args
@@ -8,7 +8,7 @@ from typing import Any, Literal, Self, get_args
 import numpy as np
 import pandas as pd
 
-from dodensity.arrays import Array
+from dodensity.arrays import Array, resampled
 from dodensity.data.checks import checked_numbers
 from dodensity.data.encoding import is_category
 from dodensity.data.rows import Rows
@@ -48,6 +48,7 @@ class Treatment:
     dose_names: tuple[Hashable, ...]
     doses: Array  # rows x doses
     often_zero: Array  # per dose
+    inflation: Array  # of the rows
 
     @classmethod
     def of(cls, rows: Rows, types: Mapping[Hashable, Any]) -> Self:
@@ -63,13 +64,15 @@ class Treatment:
         n_zeros = rows.inflation @ (doses == 0)
         often_zero = n_zeros >= max(_ZERO_ROWS, _ZERO_SHARE * rows.inflation.sum())
         arms = Arms.of(_discrete(table, dose_names, doses, often_zero), rows)
-        return cls(names, arms, dose_names, doses, often_zero)
+        return cls(names, arms, dose_names, doses, often_zero, rows.inflation)
 
     def of_other(self, rows: Rows) -> Self:
         """The same treatment in other rows of the table."""
         doses = _doses(rows.treatments, self.dose_names)
         discrete = _discrete(rows.treatments, self.dose_names, doses, self.often_zero)
-        return replace(self, arms=self.arms.of_other(discrete), doses=doses)
+        return replace(
+            self, arms=self.arms.of_other(discrete), doses=doses, inflation=rows.inflation
+        )
 
     @property
     def n_doses(self) -> int:
@@ -85,6 +88,11 @@ class Treatment:
             return []
         keys = enumerate(self.arms.keys)
         return [code for code, key in keys if not (self.zero_is_an_arm and key[-1] == _ZERO)]
+
+    def doses_in(self, codes: Sequence[int]) -> Array:
+        """Rows x doses, as they are spread in these arms of the whole table."""
+        index = np.flatnonzero(np.isin(self.arms.codes, codes))
+        return self.doses[resampled(index, self.inflation[index])]
 
     def arm_labels(self) -> list[Any]:
         """The user's arms, in order. Whether a dose is 0 is not part of them."""

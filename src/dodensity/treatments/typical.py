@@ -26,12 +26,12 @@ def typical_interventions(treatment: Treatment, range_of: RangeOf) -> list[Inter
 
     interventions = []
     for code in sorted(treatment.arms.sorted_codes(), key=activity):
-        seen = treatment.doses[treatment.arms.codes == code]
+        seen = treatment.doses_in([code])
         if code not in treatment.dosed_arms():
             doses = seen[:1]
         elif treatment.n_doses == 1:
             # The same doses in every arm, as far as each supports them.
-            seen = treatment.doses[np.isin(treatment.arms.codes, treatment.dosed_arms())]
+            seen = treatment.doses_in(treatment.dosed_arms())
             doses = _round_quantiles(seen, [0.1, 0.5, 0.9])
             if np.ptp(doses) == 0:  # nearly all rows are on one heap
                 doses = _round_quantiles(seen, [0.5, 0.02, 0.98])
@@ -46,7 +46,7 @@ def typical_interventions(treatment: Treatment, range_of: RangeOf) -> list[Inter
 def curve_interventions(treatment: Treatment, range_of: RangeOf) -> list[Intervention]:
     """Round steps over the bulk of a lone dose, in its first arm."""
     code = treatment.dosed_arms()[0]
-    seen = treatment.doses[treatment.arms.codes == code]
+    seen = treatment.doses_in([code])
     low, high = np.clip(_round_quantiles(seen, [0.02, 0.96])[:, 0], *range_of(code))
     finest = max(high - low, 1e-12) / _MAX_CURVE_DOSES
     steps = np.array([1, 2, 5, 10]) * 10 ** np.floor(np.log10(finest))
