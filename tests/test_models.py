@@ -1,12 +1,16 @@
 """The default model on its own, and the learners under it."""
 
+import lightgbm
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy import stats
 from scipy.special import expit
 
 import dodensity as dd
 from dodensity.models.learners import GAUSSIAN
+from dodensity.models.learners.ensemble import Ensemble
 from dodensity.models.learners.ridge import Problem, fit_ridge
 
 
@@ -52,3 +56,15 @@ def test_leave_one_out_equals_refitting():
         others = np.arange(40) != i
         refit = np.linalg.lstsq(features.T[others], y[others])[0]
         assert held_out[i] == pytest.approx(refit @ features[:, i], abs=2e-3)
+
+
+@given(st.integers(0, 99), st.integers(2, 32), st.sampled_from([0, 1e9]))
+def test_bit_masks_predict_as_lightgbm_does(seed, n_leaves, least_gain):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(400, 4)).round(1).astype(np.float32)
+    y = np.digitize(X[:, 0] * X[:, 1] + rng.normal(size=400), [-0.5, 0.5])
+    settings = {"num_leaves": n_leaves, "min_data_in_leaf": 2, "min_gain_to_split": least_gain}
+    booster = lightgbm.train(settings | {"verbosity": -1}, lightgbm.Dataset(X[:300], y[:300]), 5)
+    np.testing.assert_allclose(
+        Ensemble.of([booster, booster]).predict(X), booster.predict(X), atol=1e-12
+    )

@@ -1,11 +1,13 @@
 """The smooth learner, with boosted trees on top where they find something it missed."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from dodensity.arrays import Array, Rng
 from dodensity.models.learners.basis import evaluate
+from dodensity.models.learners.ensemble import Ensemble
 from dodensity.models.learners.families import Family
 from dodensity.models.learners.sample import Sample
 from dodensity.models.learners.smooth import Smooth
@@ -15,6 +17,7 @@ _PARTS = 4
 _MIN_ROWS = 100
 _MANY_ROWS = 20_000  # from here on one booster is steady enough, and barely overfits
 _MAX_ROUNDS = 400
+_TABLED_ROWS = 900
 
 
 @dataclass(frozen=True)
@@ -28,7 +31,13 @@ class Stack:
         if not self.boosters:
             return eta
         features = _features(self.smooth, atoms, self.columns, eta)
+        if len(eta) >= _TABLED_ROWS:  # a sign of many rows, which repay the making of tables
+            return eta + self._ensemble.predict(features)
         return eta + np.mean([_predict(booster, features) for booster in self.boosters], axis=0)
+
+    @cached_property
+    def _ensemble(self) -> Ensemble:
+        return Ensemble.of(self.boosters)
 
 
 def fit_stack(
