@@ -1,4 +1,5 @@
 import json
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -74,6 +75,24 @@ def test_progress_shows_on_a_terminal_only(capsys, monkeypatch):
     monkeypatch.setenv("TERM", "xterm")
     main(ARGUMENTS)
     assert "Fitting" in capsys.readouterr().err
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="it has no such signal")
+def test_ctrl_c_stops_cleanly_and_leaves_nothing():
+    before, line = (
+        set(Path().iterdir()),
+        [sys.executable, "-m", "dodensity", *ARGUMENTS, "--out=out"],
+    )
+    with subprocess.Popen(line, stderr=subprocess.PIPE, text=True, preexec_fn=interruptible) as run:
+        assert run.stderr.readline().startswith("Read")
+        run.send_signal(signal.SIGINT)
+        assert run.stderr.read().endswith("Stopped.\n")
+    assert run.returncode == 130 and set(Path().iterdir()) == before
+
+
+def interruptible():
+    """A test run in the background would pass on its deafness to the signal."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 
 def test_doses_are_picked_or_chosen(capsys):

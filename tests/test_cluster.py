@@ -127,6 +127,15 @@ def test_a_fault_on_a_worker_is_an_input_error(client):
         fit(partitioned(table, [100]), weights="w")
 
 
+def test_results_outlive_the_client_but_questions_do_not(client):
+    with Client(client.scheduler.address, set_as_default=False) as own:
+        study = fit(confounded(), scheduler=own, folds=2)
+        treated = study.do(1)
+    assert treated.mean().std_error > 0
+    with pytest.raises(dd.InputError, match="is closed"):
+        study.do(0)
+
+
 def test_without_a_cluster(monkeypatch):
     monkeypatch.setattr(cluster, "connect", lambda scheduler: None)
     table = confounded(500)

@@ -107,6 +107,11 @@ class RemoteWork(Work):
             return self._submit(cloudpickle.loads, cloudpickle.dumps(item))
 
     def _submit(self, function: Callable[..., Any], *arguments: Any) -> Future:
+        if self.client.status == "closed":
+            raise InputError(
+                "The Dask client that held this study's rows is closed. Ask while it is open, or "
+                "fit again."
+            )
         return self.client.submit(function, *arguments, pure=False)
 
 

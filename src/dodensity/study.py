@@ -92,11 +92,8 @@ class Study(Displayed):
         self.confounders = list(rows.roles.confounders)
         self.arms = treatment.arm_labels()
         self.n_rows, self.n_sampled = rows.schema.counts.usable, len(rows)
-        self.model, self.model_scores, self.settings = (
-            choice.name,
-            choice.scores,
-            choice.description,
-        )
+        self.model, self.model_scores = choice.name, choice.scores
+        self.settings = choice.description
         if self.n_sampled < self.n_rows:
             self.settings = f"all scored, by models from {self.n_sampled:,}; {self.settings}"
         self.notes = (*origin.notes, *notes)

@@ -24,7 +24,7 @@ from dodensity.treatments.tally import Tally
 from dodensity.treatments.treatment import Intervention
 from dodensity.treatments.weights import Rule, Weighting
 
-_TILTED_ROWS = 50_000
+_TILTED_ROWS = 50_000  # of which a tenth must be in the arm
 
 
 @dataclass(frozen=True)
@@ -63,13 +63,14 @@ class Estimator:
     def __post_init__(self) -> None:
         self.sample, self.treatment = self.table.sample, self.table.sample.treatment
         self._multipliers = Multipliers((self.seed, 1), self.sample.groups.count)
-        self._answers: dict[tuple[Intervention, Population, bool], Answer] = {}
+        self._answers: dict[tuple[Intervention, Population], Answer] = {}
+        self._untilted: dict[tuple[Intervention, Population], Answer] = {}
         dosed = self.treatment.dosed_arms() if self.treatment.n_doses == 1 else []
         self._kernels = {code: choose_kernel(self.sample, code) for code in dosed}
 
     def estimate(self, at: Intervention, population: Population, n_jobs: int | None) -> Answer:
         """From every row. `n_jobs` threads work within a block."""
-        if (at, population, True) not in self._answers:
+        if (at, population) not in self._answers:
             scoring, pilot = self._scoring(at, population), self.table.pilot(population)
             doing = f"Scoring {at.description}"
             sums, tally = self.table.total(partial(scoring, n_jobs=n_jobs), doing)
@@ -77,8 +78,8 @@ class Estimator:
                 # The pilot's rows have corrected the model already, through the trends.
                 fitted = scoring(pilot, self.table.blocks.n_jobs)[0] if self.table.packer else sums
                 sums = sums.less_correction_of(fitted)
-            self._answers[at, population, True] = self._answer(scoring, sums, tally)
-        return self._answers[at, population, True]
+            self._answers[at, population] = self._answer(scoring, sums, tally)
+        return self._answers[at, population]
 
     def tilted(self, at: Intervention, population: Population, factor: float) -> Answer:
         """A bound under hidden confounding: see `Tilt`.
@@ -90,12 +91,14 @@ class Estimator:
         if table.packer is None:
             total = table.total(partial(replace(scoring, tilt=tilt), n_jobs=table.n_jobs))
             return self._answer(scoring, *total)
-        scoring = replace(scoring, stride=-(-len(pilot.rows) // _TILTED_ROWS))
-        if (at, population, False) not in self._answers:
+        n_own = np.count_nonzero(pilot.weigher.weigh(scoring.rule).weights)
+        stride = min(len(pilot.rows) // _TILTED_ROWS, 10 * n_own // _TILTED_ROWS) + 1
+        scoring = replace(scoring, stride=stride)
+        if (at, population) not in self._untilted:
             plain = self._answer(scoring, *scoring(pilot, table.blocks.n_jobs))
-            self._answers[at, population, False] = plain
+            self._untilted[at, population] = plain
         bound = self._answer(scoring, *replace(scoring, tilt=tilt)(pilot, table.blocks.n_jobs))
-        whole, plain = self.estimate(at, population, 1), self._answers[at, population, False]
+        whole, plain = self.estimate(at, population, 1), self._untilted[at, population]
         return replace(whole, cdf=whole.cdf.moved(plain.cdf, bound.cdf))
 
     def with_errors(self, sums: GroupSums, at: Intervention) -> CdfEstimate:
@@ -125,7 +128,7 @@ class Estimator:
         return True
 
     def __getstate__(self) -> dict[str, Any]:
-        return self.__dict__ | {"_answers": {}}
+        return self.__dict__ | {"_answers": {}, "_untilted": {}}
 
     def _answer(self, scoring: Scoring, sums: Any, tally: Tally) -> Answer:
         rule = scoring.rule
