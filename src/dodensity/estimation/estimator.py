@@ -91,7 +91,7 @@ class Estimator:
         if table.packer is None:
             total = table.total(partial(replace(scoring, tilt=tilt), n_jobs=table.n_jobs))
             return self._answer(scoring, *total)
-        n_own = np.count_nonzero(pilot.weigher.weigh(scoring.rule).weights)
+        n_own = int(np.count_nonzero(pilot.weigher.weigh(scoring.rule).weights))
         stride = min(len(pilot.rows) // _TILTED_ROWS, 10 * n_own // _TILTED_ROWS) + 1
         scoring = replace(scoring, stride=stride)
         if (at, population) not in self._untilted:
