@@ -104,7 +104,7 @@ def fit(
     weights, cluster
         The columns of sampling weights, and of clusters whose rows are not independent.
     treatment_type
-        "arms" or "dose", or a dict of them by column, overrides that rule.
+        "arms" or "dose", or a dict of them by column, whatever the number of values.
     folds
         The number of cross-fitting folds, or the fraction to train on in a single split. By
         default 5, then 3 above 30,000 rows and 2 above 100,000.
