@@ -60,6 +60,11 @@ def test_a_stray_word_never_makes_numbers_a_category(table):
     assert len(quick(table.assign(b=counts)).categories("b")) == 4  # text on purpose
 
 
+def test_infinity_in_words_is_named(table):
+    with pytest.raises(dd.InputError, match="'b' holds numbers, but also 'Infinity'"):
+        quick(table.assign(b=table.b.astype(object).mask(table.index == 3, "Infinity")))
+
+
 def test_a_row_of_units_is_named_even_if_it_has_no_treatment(table):
     units = pd.DataFrame({"b": ["kg"]})
     with pytest.raises(dd.InputError, match=r"'b' holds numbers, but also 'kg'.*units"):

@@ -74,7 +74,8 @@ class Table:
         (top,) = replace(blocks, items=blocks.items[:1]).collect(lambda own: own.head(_TOP_ROWS))
         short = [name for name, column in top.items() if _has_short_labels(column)]
         blocks = blocks.map(partial(_tidied, short=short, is_file=self.path is not None))
-        spread = blocks.collect(partial(_every, len(blocks.items)))
+        step = len(blocks.items)
+        spread = blocks.collect(lambda block: block.iloc[::step])
         return blocks, stacked([*spread, witnesses_of(blocks, detailed)])
 
     def value_labels(self, names: Sequence[Hashable]) -> dict[Hashable, dict[Any, str]]:
@@ -105,10 +106,6 @@ def _index(names: Sequence[Hashable]) -> pd.Index:
     return pd.Index(list(names), dtype=object, tupleize_cols=False)
 
 
-def _every(step: int, block: pd.DataFrame) -> pd.DataFrame:
-    return block.iloc[::step]
-
-
 def _tidied(block: pd.DataFrame, short: list[Hashable], is_file: bool) -> pd.DataFrame:
     """What `Table.read` does to whole columns."""
     block = block.copy(deep=False)
@@ -121,7 +118,7 @@ def _tidied(block: pd.DataFrame, short: list[Hashable], is_file: bool) -> pd.Dat
 def _whole_if_possible(column: pd.Series) -> pd.Series:
     """So that an arm is 1, and not 1.0, in every format and with empty cells too."""
     if column.dtype == np.int64 and len(column) > _TOP_ROWS:
-        return pd.to_numeric(column, downcast="integer")  # flags would take as much room as numbers
+        return pd.to_numeric(column, downcast="integer")  # to save memory
     if column.dtype.kind != "f" or column.head(_TOP_ROWS).nunique() > 100:
         return column
     values = column.dropna()
