@@ -113,4 +113,4 @@ if __name__ == "__main__":
         run_all(run, jobs).results.sum(),
         columns=["study", "estimate", "std_error", "published", "direct"],
     )
-    show("Mean effects", table.groupby("study", sort=False).apply(digest))
+    show("Mean effects", table.groupby("study", sort=False).apply(digest, include_groups=False))
