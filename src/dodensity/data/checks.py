@@ -81,7 +81,9 @@ def check_no_stray_text(column: pd.Series) -> None:
     if column.dtype == "category":
         return
     counts = column.value_counts()
-    is_stray = ~np.isfinite(pd.to_numeric(counts.index.astype(str), errors="coerce").astype(float))
+    is_stray = ~np.isfinite(
+        pd.to_numeric(counts.index.astype(str), errors="coerce").to_numpy(float)
+    )
     strays, n_numbers = counts.index[is_stray], (~is_stray).sum()
     is_rare = counts[is_stray].sum() < 0.05 * counts.sum() or len(strays) <= n_numbers / 10
     is_code = all(_MISSING_CODE.fullmatch(folded(stray)) for stray in strays)
