@@ -164,8 +164,8 @@ def test_the_sample_depends_on_no_cut_and_its_weights_add_up(cuts, seed):
     table, roles = confounded(8000).eval("y = y > 4"), Roles(("y",), ("t",), ("a", "b"))
     ends = [0, *sorted(cuts), 8000]
     whole, cut = (
-        sampling.Drawn.of(work.Work(frames, 1), roles, 8000, lambda _: True, seed)
-        for frames in ([table], [table[a:b] for a, b in pairwise(ends)])
+        sampling.Drawn.of(frames, sampling.Sampler.of(frames, roles, 8000, lambda _: True, seed))
+        for frames in (work.Work([table], 1), work.Work([table[a:b] for a, b in pairwise(ends)], 1))
     )
     pd.testing.assert_frame_equal(whole.frame, cut.frame)
     assert cut.inflation.sum() == pytest.approx(8000, rel=0.06)

@@ -18,7 +18,7 @@ from dodensity.data.reading import DateOrder, Decimal, Reading, Spellings, as_li
 from dodensity.data.recoding import Recoding
 from dodensity.data.roles import Roles
 from dodensity.data.rows import Rows, Schema
-from dodensity.data.sampling import Drawn
+from dodensity.data.sampling import Drawn, Sampler
 from dodensity.data.tables import Table, is_dask
 from dodensity.data.usable import Counts, usable_rows
 from dodensity.errors import DataWarning, InputError, OverlapWarning, listing
@@ -156,7 +156,8 @@ def fit(
     frames, recoding = _recoded(table, roles, reading, types, workers)
     counts = frames.total(partial(Counts.of, roles=roles))
     frames = frames.map(partial(usable_rows, roles=roles))
-    drawn = Drawn.of(frames, roles, counts.usable, lambda own: not is_dose(own, types), int(seed))
+    sampler = Sampler.of(frames, roles, counts.usable, lambda t: not is_dose(t, types), int(seed))
+    drawn = Drawn.of(frames, sampler)
     rows = Schema.of(drawn.frame, roles, counts).read(drawn.frame, drawn.inflation)
     assigned = Treatment.of(rows, types)
     if method == "ipw" and assigned.n_doses > 1:

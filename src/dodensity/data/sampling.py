@@ -58,7 +58,10 @@ class Sampler:
         n_rows: int,
         has_arms: Callable[[pd.Series], bool],
         seed: int,
-    ) -> Self:
+    ) -> Self | None:
+        """None if the table is small enough to be its own sample."""
+        if n_rows <= FULL_SAMPLE:
+            return None
         share = _PILOT_SHARE * FULL_SAMPLE / n_rows
         witnesses = witnesses_of(frames, {*roles.outcomes, *roles.treatments})
         some = stacked(frames.collect(lambda frame: frame[_luck(frame, seed) < share]))
@@ -113,17 +116,9 @@ class Drawn:
     sampler: Sampler | None
 
     @classmethod
-    def of(
-        cls,
-        frames: Work,
-        roles: Roles,
-        n_rows: int,
-        has_arms: Callable[[pd.Series], bool],
-        seed: int,
-    ) -> Self:
-        if n_rows <= FULL_SAMPLE:
+    def of(cls, frames: Work, sampler: Sampler | None) -> Self:
+        if sampler is None:
             return cls(frames, stacked(frames.collect(lambda frame: frame)), None, None)
-        sampler = Sampler.of(frames, roles, n_rows, has_arms, seed)
         frame = stacked(frames.collect(sampler.draw, "Sampling"))
         return cls(frames, frame, 1 / sampler.chances(frame), sampler)
 

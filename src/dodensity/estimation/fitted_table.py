@@ -73,8 +73,10 @@ class FittedTable:
         return pilot.marginal(self.outcome) if pilot else self.sample
 
     def _redrawn(self, population: Population) -> Block | None:
+        if self.packer is None:
+            return None
         n_eligible = self.sample.eligible(population).sum()
-        if self.packer is None or n_eligible >= min(_FEW_ELIGIBLE, len(self.sample.rows)):
+        if n_eligible >= min(_FEW_ELIGIBLE, len(self.sample.rows)):
             return None
         sampler, boost = self.packer.sampler, 2 * _FEW_ELIGIBLE / (n_eligible + 1)
 

@@ -74,7 +74,7 @@ class Weigher:
         the estimate, so the cap is of the order of a standard error.
         """
         rows = self.rows
-        members, informative = self._roles(at, population)
+        _, members, informative = self._roles(at, population)
         if len(informative) < MIN_ARM_ROWS or np.ptp(rows.units[informative]) == 0:
             raise InputError(
                 f"Among {population.description}, only {len(informative)} rows can speak for "
@@ -108,7 +108,7 @@ class Weigher:
 
     def weigh(self, rule: Rule) -> Weighting:
         rows, probe, code, cap = self.rows, self.probe, rule.at.code, rule.cap
-        is_member, informative = self._roles(rule.at, rule.population)
+        eligible, is_member, informative = self._roles(rule.at, rule.population)
         if rule.kernel:
             informative = informative[
                 rule.kernel.nearness(self.treatment.doses[informative, 0]) > 0
@@ -124,19 +124,18 @@ class Weigher:
         doubt = np.zeros(len(rows))
         doubt[probe.rows] = probe.scale * (disagreement + unsupported[probe.rows])
 
-        eligible = rule.population.eligible(rows, self.chances.propensities)
         unseen = eligible & ~rows.observed & (self.treatment.arms.codes == code)
         tally = Tally.of(rows, members, weights, unsupported, clipped, unseen)
         return Weighting(members, weights, unsupported, doubt, tally)
 
-    def _roles(self, at: Intervention, population: Population) -> tuple[Array, Array]:
-        """Which rows are members, and the eligible rows of the arm that have an outcome."""
+    def _roles(self, at: Intervention, population: Population) -> tuple[Array, Array, Array]:
+        """Which rows are eligible, which are members, and the arm's that have an outcome."""
         arms, eligible = (
             self.treatment.arms,
             population.eligible(self.rows, self.chances.propensities),
         )
         informs = eligible & (arms.codes == at.code) & self.rows.observed & self.scored
-        return population.members(eligible, arms), np.flatnonzero(informs)
+        return eligible, population.members(eligible, arms), np.flatnonzero(informs)
 
     def _weights(self, rule: Rule, index: Array) -> tuple[Array, Array]:
         """Of these rows; and which of them the cap has cut."""
