@@ -65,6 +65,7 @@ def estimate(
     categories: Annotated[str, _READING] = "",
     order: Annotated[tuple[str, ...], _READING, _VERBATIM] = (),
     spellings: Annotated[Literal["merge", "keep"] | None, _READING] = None,
+    encoding: Annotated[str | None, _READING] = None,
     words: Annotated[Sequence[str], Parameter(parse=False)] = (),
 ) -> None:
     """Compare the outcome's distribution under several treatments with that under a reference.
@@ -156,6 +157,8 @@ def estimate(
         An outcome's words from low to high, as in poor,fair,good or health=poor,fair,good.
     spellings
         What to do with labels that differ only in letter case or spaces.
+    encoding
+        That of a text, Stata, SPSS or SAS file, such as cp1252 or gbk.
     """
     from dodensity.progress import progress_bar
     from dodensity.report.analysis import Analysis
@@ -177,7 +180,9 @@ def estimate(
         check_free(folder, names, force)
     if effects and (out is None or is_page or method == "ipw"):
         raise dd.InputError("--effects needs a folder for --out, and a --method other than ipw.")
-    outcomes, treatments, chosen = _columns(data, sheet, [outcome, treatment, confounders])
+    outcomes, treatments, chosen = _columns(
+        data, sheet, encoding, [outcome, treatment, confounders]
+    )
     study = dd.fit(
         data,
         outcome=outcomes,
@@ -202,6 +207,7 @@ def estimate(
         categories=_names(categories),
         order=parse_by_column(order),
         spellings=spellings,
+        encoding=encoding,
     )
     print(reading_text(study), file=sys.stderr)
     population, treatments = parse_among(study, among), parse_choices(study, at)
@@ -253,7 +259,9 @@ def demo() -> None:
     print(f"\nSaved the figure as {path}")
 
 
-def _columns(data: Path, sheet: str | None, typed: list[str]) -> list[list[str]]:
+def _columns(
+    data: Path, sheet: str | None, encoding: str | None, typed: list[str]
+) -> list[list[str]]:
     """The names in each list. A comma may also be part of one column's name."""
     from dodensity.data.reading import Reading
     from dodensity.data.tables import Table
@@ -262,7 +270,7 @@ def _columns(data: Path, sheet: str | None, typed: list[str]) -> list[list[str]]
     if not any(names[1:] for names in lists[:2]):
         return lists
     known = [*typed, *(name for names in lists for name in names)]
-    header = Table.open(data, known, Reading(sheet)).header
+    header = Table.open(data, known, Reading(sheet, encoding=encoding)).header
     return [[text] if text in header else names for text, names in zip(typed, lists, strict=True)]
 
 

@@ -3,7 +3,7 @@
 import os
 import sys
 import warnings
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from numbers import Integral
@@ -65,6 +65,7 @@ def fit(
     categories: Iterable[Hashable] = (),
     order: Any = None,
     spellings: Spellings | None = None,
+    encoding: str | None = None,
 ) -> Study:
     """Learn from a table what is needed to answer p(y | do(t)) for any treatment t.
 
@@ -128,6 +129,8 @@ def fit(
         An outcome's words from low to high, which count as 0, 1, ...; or a dict of them by column.
     spellings
         Whether to "merge" or to "keep" labels that differ only in letter case or spaces.
+    encoding
+        That of a text, Stata, SPSS or SAS file, such as "cp1252" or "gbk".
 
     Examples
     --------
@@ -139,10 +142,14 @@ def fit(
     >>> round((study.do(True).mean() - study.do(False).mean()).value)
     2
     """
+    # An iterator can be read only once, and these are read several times.
+    outcome, treatment, confounders, exclude, categories, missing, order = map(
+        _listed, (outcome, treatment, confounders, exclude, categories, missing, order)
+    )
     arguments = _as_code(locals())
     _check_options(method, model, propensity, seed, n_jobs)
     model = canonical_name(model) if isinstance(model, str) else model
-    reading = Reading(sheet, decimal, date_order, missing, categories, order, spellings)
+    reading = Reading(sheet, decimal, date_order, missing, categories, order, spellings, encoding)
     named = {"propensity": propensity if isinstance(propensity, str) else None}
     roles = Roles.of(outcome, treatment, confounders, weights=weights, cluster=cluster, **named)
     table = Table.open(data, list(roles.by_column()), reading)
@@ -245,6 +252,12 @@ def _study_of(
         return Study(Estimator(table, method, seed), choice, origin, fitted.notes)
     estimators = [Estimator(table.marginal(j), method, seed) for j in range(len(rows.supports))]
     return JointStudy(table, estimators, choice, origin, fitted.notes)
+
+
+def _listed(given: Any) -> Any:
+    if isinstance(given, Mapping):
+        return {name: _listed(values) for name, values in given.items()}
+    return list(given) if isinstance(given, Iterator) else given
 
 
 def _as_code(given: dict[str, Any]) -> dict[str, str]:

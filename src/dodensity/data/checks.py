@@ -8,8 +8,8 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from dodensity.arrays import Array
-from dodensity.data.encoding import is_category
 from dodensity.data.frames import folded
+from dodensity.data.kinds import is_category
 from dodensity.data.reading import flag
 from dodensity.errors import InputError, listing
 

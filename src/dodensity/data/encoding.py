@@ -8,13 +8,12 @@ import numpy as np
 import pandas as pd
 
 from dodensity.arrays import Array, thinned
+from dodensity.data.kinds import in_days, is_category
 from dodensity.errors import InputError, listing
 
 MAX_LEVELS = 1000
 MAX_ALL_LEVELS = 10_000
 _MEDIAN_ROWS = 2000
-_NUMERIC = {"integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty"}
-_DATES = {"datetime64", "datetime", "date", "period"}
 
 
 @dataclass(frozen=True)
@@ -111,15 +110,6 @@ class Encoder:
         return np.array([1]) if n_levels == 2 else np.arange(n_levels)
 
 
-def is_category(column: pd.Series) -> bool:
-    kind = pd.api.types.infer_dtype(column, skipna=True)
-    return kind not in _NUMERIC | _DATES | {"timedelta64", "timedelta"}
-
-
-def is_date(column: pd.Series) -> bool:
-    return pd.api.types.infer_dtype(column, skipna=True) in _DATES
-
-
 def _labels(column: pd.Series) -> pd.Series:
     return column.astype(object).where(column.notna(), "")
 
@@ -155,15 +145,8 @@ def _encode(column: pd.Series, levels: pd.Index | None) -> Array:
     if levels is not None:
         codes, found = pd.factorize(column)
         return levels.get_indexer(pd.Index([*found, ""], dtype=object, tupleize_cols=False))[codes]
-    kind = pd.api.types.infer_dtype(column, skipna=True)
-    if kind == "period":
-        column = column.infer_objects().dt.to_timestamp()
-    if kind in _DATES:
-        column = pd.to_datetime(column, utc=True) - pd.Timestamp(0, tz="UTC")
-    if kind in _DATES or kind.startswith("timedelta"):
-        column = pd.to_timedelta(column) / pd.Timedelta(days=1)
     try:
-        return column.to_numpy(float, na_value=np.nan)
+        return in_days(column).to_numpy(float, na_value=np.nan)
     except (TypeError, ValueError):
         raise InputError(
             f"Column {column.name!r} held numbers in the fit but holds text here. "

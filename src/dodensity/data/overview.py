@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dodensity.data.encoding import is_category, is_date
+from dodensity.data.kinds import is_category, is_date
 from dodensity.data.rows import Schema
 from dodensity.errors import listing
 

@@ -22,6 +22,7 @@ class Reading:
     categories: Any = None
     order: Any = None
     spellings: Spellings | None = None
+    encoding: str | None = None
 
     def __post_init__(self) -> None:
         for name, kind in (

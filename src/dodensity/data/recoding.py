@@ -13,8 +13,9 @@ import numpy as np
 import pandas as pd
 
 from dodensity.data.checks import check_no_stray_text
-from dodensity.data.encoding import MAX_LEVELS, is_category
+from dodensity.data.encoding import MAX_LEVELS
 from dodensity.data.frames import Header, folded, plain_number, suggestion
+from dodensity.data.kinds import is_category
 from dodensity.data.reading import Reading, as_list, by_column, flag
 from dodensity.data.roles import Roles
 from dodensity.data.text import NO_NUMBER

@@ -8,7 +8,7 @@ import pandas as pd
 
 from dodensity.arrays import Addable, Array
 from dodensity.data.checks import checked_outcome, checked_weights
-from dodensity.data.encoding import is_category
+from dodensity.data.kinds import is_category
 from dodensity.data.roles import Roles
 
 

@@ -10,8 +10,8 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize
 
 from dodensity.arrays import Array, thinned
-from dodensity.data.encoding import is_category
 from dodensity.data.frames import find_column
+from dodensity.data.kinds import is_category
 from dodensity.data.tables import read_table
 from dodensity.errors import InputError
 from dodensity.plots.panels import as_result, new_figure, pair_panels

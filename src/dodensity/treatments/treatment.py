@@ -10,7 +10,7 @@ import pandas as pd
 
 from dodensity.arrays import Array, resampled
 from dodensity.data.checks import checked_numbers
-from dodensity.data.encoding import is_category
+from dodensity.data.kinds import is_category
 from dodensity.data.rows import Rows
 from dodensity.errors import InputError, listing
 from dodensity.treatments.arms import Arms
