@@ -29,12 +29,15 @@ from dodensity.estimation.fitted_table import FittedTable
 from dodensity.estimation.folds import make_folds
 from dodensity.estimation.influence import Method
 from dodensity.estimation.model_choice import ModelChoice
+from dodensity.estimation.summaries import summarised
 from dodensity.estimation.sums import Groups
 from dodensity.extras import is_installed, require
 from dodensity.joint_study import JointStudy
 from dodensity.models import DensityModel
 from dodensity.models.catalogue import canonical_name
 from dodensity.study import Among, Study
+from dodensity.treatments.periods import check_not_before_and_after
+from dodensity.treatments.propensity import is_known
 from dodensity.treatments.treatment import Treatment, TreatmentType, declared_types, is_dose
 from dodensity.work import Work
 
@@ -165,10 +168,14 @@ def fit(
     frames = frames.map(partial(usable_rows, roles=roles))
     sampler = Sampler.of(frames, roles, counts.usable, lambda t: not is_dose(t, types), int(seed))
     drawn = Drawn.of(frames, sampler)
-    rows = Schema.of(drawn.frame, roles, counts).read(drawn.frame, drawn.inflation)
+    is_randomised = is_known(propensity)
+    rows = Schema.of(drawn, roles, counts, is_randomised).read(drawn.frame, drawn.inflation)
     assigned = Treatment.of(rows, types)
     if method == "ipw" and assigned.n_doses > 1:
         raise InputError("method='ipw' cannot weight for several doses. Use 'aipw' or 'plugin'.")
+    if not is_randomised:
+        check_not_before_and_after(rows, assigned.arms)
+    drawn, rows = summarised(drawn, rows, assigned, is_randomised, int(seed))
     origin = Origin(
         table.source.description,
         column_table(drawn.frame, rows.schema, recoding.words, assigned.dose_names),

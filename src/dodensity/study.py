@@ -281,10 +281,11 @@ class Study(Displayed):
             raise InputError("method='ipw' fits no model of each row. Use 'aipw' or 'plugin'.")
         if rows is None:
             return np.vstack(self._table.collect(lambda block: block.rows.confounders))
-        confounders, notes = read_new_rows(rows, self._table.sample.rows.encoder, self._origin)
+        encoder = self._table.sample.rows.encoder
+        confounders, notes = read_new_rows(rows, encoder, self._origin)
         for note in notes:
             warnings.warn(note, DataWarning, stacklevel=3)
-        return confounders
+        return encoder.with_summaries(confounders)
 
     def _assigned(self, confounders: Array, t: Any) -> Assigned:
         codes, doses, notes = assign(self._estimator.treatment, t, len(confounders))

@@ -1,7 +1,7 @@
 """Columns of any type as numbers, by one rule that is fixed at fit time."""
 
-from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -13,7 +13,17 @@ from dodensity.errors import InputError, listing
 
 MAX_LEVELS = 1000
 MAX_ALL_LEVELS = 10_000
+MAX_INDICATORS = 300  # in a study; time grows with their square
 _MEDIAN_ROWS = 2000
+
+
+@dataclass(frozen=True)
+class Summary:
+    """A number that describes each row's level. It is also the key of its column in a frame."""
+
+    position: int  # of the input column that it describes
+    name: str
+    of_site: bool
 
 
 @dataclass(frozen=True)
@@ -24,19 +34,29 @@ class Encoder:
     into a finite design matrix; it can be much wider, so callers apply it to a chunk at a time.
     A missing number becomes the median, plus a flag if any was missing at fit time. A missing
     category is a level of its own, and an unseen one switches no indicator on.
+
+    In a study, sites and categories with very many levels get no indicators. A few numbers that
+    summarise them follow the compact form's other columns, and `expand` passes those on.
     """
 
     names: list[Hashable]
     levels: dict[int, pd.Index]
     medians: Array
     flagged: Array
+    summarised: tuple[int, ...] = ()  # the categories that have no indicators
+    summaries: tuple[Summary, ...] = ()
+    by_level: dict[int, pd.DataFrame] = field(default_factory=dict)  # their shares of the summaries
 
     @classmethod
-    def of(cls, frame: pd.DataFrame) -> Self:
+    def of(cls, frame: pd.DataFrame, sites: Mapping[Hashable, pd.Index] | None = None) -> Self:
+        """`sites` gives the levels of the columns that name sites, to which no limit applies."""
+        given = {frame.columns.get_loc(name): own for name, own in (sites or {}).items()}
         levels = {
-            position: _levels(frame.iloc[:, position])
+            position: _checked_levels(frame.iloc[:, position])
             for position, dtype in enumerate(frame.dtypes)
-            if dtype.kind not in "fiub" and is_category(frame.iloc[:, position])
+            if dtype.kind not in "fiub"
+            and position not in given
+            and is_category(frame.iloc[:, position])
         }
         if (count := sum(map(len, levels.values()))) > MAX_ALL_LEVELS:
             largest = frame.columns[max(levels, key=lambda j: len(levels[j]))]
@@ -44,6 +64,7 @@ class Encoder:
                 f"The confounders have {count:,} categories in all, and the limit is "
                 f"{MAX_ALL_LEVELS:,}. Merge or leave out the largest, such as {largest!r}."
             )
+        levels |= given
         compact = _compact(frame, levels)
         missing = np.isnan(compact)
         compact[:, missing.all(0)] = 0
@@ -51,7 +72,19 @@ class Encoder:
         # Where nothing is missing, a median serves only new rows, and a rough one will do.
         medians = np.median(thinned(compact, _MEDIAN_ROWS), axis=0)
         medians[flagged] = np.nanmedian(compact[:, flagged], axis=0)
-        return cls(list(frame.columns), levels, medians, flagged)
+        return cls(list(frame.columns), levels, medians, flagged, tuple(given))
+
+    def pooled(self) -> tuple[Self, list[int]]:
+        """Without indicators for the largest categories, if there are too many; and which."""
+        sizes = {j: len(self._indicated(j)) for j in self.levels}
+        order = sorted(sizes, key=sizes.__getitem__)
+        is_kept = np.cumsum([sizes[j] for j in order]) <= MAX_INDICATORS
+        # Columns of one size share a fate, so that their order in the table does not matter.
+        least = min(
+            (sizes[j] for j, kept in zip(order, is_kept, strict=True) if not kept), default=np.inf
+        )
+        pooled = [j for j in sizes if sizes[j] >= max(least, 2)]
+        return replace(self, summarised=(*self.summarised, *pooled)), pooled
 
     def compact(self, frame: pd.DataFrame) -> Array:
         if list(frame.columns) != self.names:
@@ -64,6 +97,17 @@ class Encoder:
             frame = frame[self.names]
         return _compact(frame, self.levels)
 
+    def pooled_positions(self) -> list[int]:
+        sites = [summary.position for summary in self.summaries if summary.of_site]
+        return [j for j in self.by_level if j not in sites]
+
+    def with_summaries(self, compact: Array) -> Array:
+        """For new rows. A level that the study never had counts as an average one."""
+        shares = [
+            own.reindex(compact[:, j]).fillna(0).to_numpy() for j, own in self.by_level.items()
+        ]
+        return np.c_[compact, sum(shares)] if shares else compact
+
     def is_compact(self, X: Any) -> bool:
         """Whether `X` is already what `compact` would return, so that pandas can be skipped."""
         plain = isinstance(X, np.ndarray) and X.dtype == float and not self.levels
@@ -74,12 +118,20 @@ class Encoder:
         return _encode(pd.Series(values, name=self.names[position]), self.levels.get(position))
 
     def expand(self, compact: Array) -> Array:
-        missing = np.isnan(compact)
-        if not (self.levels or len(self.flagged) or missing.any()):
+        if not (self.levels or len(self.flagged) or np.isnan(compact).any()):
             return compact
+        compact, summaries = np.hsplit(compact, [len(self.names)])
+        missing = np.isnan(compact)
         filled = np.where(missing, self.medians, compact)
         indicators = [compact[:, [j]] == self._indicated(j) for j in self.levels]
-        return np.hstack([filled[:, self._numeric], *indicators, missing[:, self.flagged]])
+        return np.hstack(
+            [filled[:, self._numeric], *indicators, missing[:, self.flagged], summaries]
+        )
+
+    def in_average_site(self, expanded: Array) -> Array:
+        is_kept = np.ones(expanded.shape[1])
+        is_kept[len(is_kept) - len(self.summaries) :] = [not s.of_site for s in self.summaries]
+        return expanded * is_kept
 
     def expanded_positions(self, positions: Sequence[int]) -> list[int]:
         """Where the given input columns lie in the result of `expand`."""
@@ -89,13 +141,15 @@ class Encoder:
     def owners(self) -> Array:
         """The input column behind each column of `expand`."""
         indicators = [j for j in self.levels for _ in self._indicated(j)]
-        return np.array([*self._numeric, *indicators, *self.flagged], int)
+        summaries = [summary.position for summary in self.summaries]
+        return np.array([*self._numeric, *indicators, *self.flagged, *summaries], int)
 
     def expanded_names(self) -> list[str]:
         names = [str(self.names[j]) for j in self._numeric]
         for j, levels in self.levels.items():
             names += [f"{self.names[j]}={levels[k]}" for k in self._indicated(j)]
-        return names + [f"{self.names[j]} missing" for j in self.flagged]
+        names += [f"{self.names[j]} missing" for j in self.flagged]
+        return names + [summary.name for summary in self.summaries]
 
     def numeric_positions(self) -> dict[Hashable, int]:
         """Where each column that is not a category lies in the result of `expand`."""
@@ -106,7 +160,7 @@ class Encoder:
         return [j for j in range(len(self.names)) if j not in self.levels]
 
     def _indicated(self, position: int) -> Array:
-        n_levels = len(self.levels[position])
+        n_levels = 0 if position in self.summarised else len(self.levels[position])
         return np.array([1]) if n_levels == 2 else np.arange(n_levels)
 
 
@@ -114,9 +168,13 @@ def _labels(column: pd.Series) -> pd.Series:
     return column.astype(object).where(column.notna(), "")
 
 
-def _levels(column: pd.Series) -> pd.Index:
-    # In order of appearance, so that renaming levels changes nothing.
-    levels = pd.Index(_labels(column).unique(), dtype=object)
+def levels_of(column: pd.Series) -> pd.Index:
+    """In order of appearance, so that renaming levels changes nothing."""
+    return pd.Index(_labels(column).unique(), dtype=object)
+
+
+def _checked_levels(column: pd.Series) -> pd.Index:
+    levels = levels_of(column)
     if len(levels) > MAX_LEVELS:
         raise InputError(
             f"Column {column.name!r} has {len(levels):,} categories, and the limit is "

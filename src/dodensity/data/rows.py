@@ -1,5 +1,6 @@
 """A table as checked arrays, each with its role."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -9,11 +10,14 @@ import pandas as pd
 
 from dodensity.arrays import Array, mean_of, resampled, thinned
 from dodensity.data.checks import check_confounder, checked_outcome, checked_weights
-from dodensity.data.encoding import Encoder
+from dodensity.data.encoding import Encoder, levels_of
 from dodensity.data.roles import Roles
+from dodensity.data.sampling import Drawn
+from dodensity.data.sites import Sites
 from dodensity.data.support import Support
 from dodensity.data.usable import Counts
 from dodensity.errors import InputError, listing
+from dodensity.work import Work
 
 MIN_ROWS = 30
 
@@ -27,10 +31,12 @@ class Schema:
     encoder: Encoder
     counts: Counts
     mean_weight: float
+    sites: Sites | None = None
 
     @classmethod
-    def of(cls, frame: pd.DataFrame, roles: Roles, counts: Counts) -> Self:
-        """From the usable rows, or from a sample of them that has their witnesses."""
+    def of(cls, drawn: Drawn, roles: Roles, counts: Counts, is_randomised: bool) -> Self:
+        """Where the chances of treatment are known, sites cannot confound, and are not sought."""
+        frame = drawn.frame
         if counts.weightless and not counts.usable:
             raise InputError(
                 f"Column {roles.weights!r} has no weight above zero. Choose another column."
@@ -38,28 +44,41 @@ class Schema:
         outcomes = _outcomes(frame, roles)
         supports = _checked_supports(outcomes[~np.isnan(outcomes[:, 0])], roles)
         filled = dict(zip(roles.by_column(), counts.rows - counts.empty_cells, strict=True))
-        for name in roles.confounders:
-            check_confounder(frame[name], filled[name] if len(frame) < counts.usable else None)
         if counts.missing_clusters:
             raise InputError(
                 f"Column {roles.cluster!r} is missing in {counts.missing_clusters:,} rows. "
                 "Give every row a cluster, if need be one of its own."
             )
-        encoder = Encoder.of(frame[list(roles.confounders)])
-        return cls(roles, supports, encoder, counts, mean_of(_weights(frame, roles)))
+        sites = None if is_randomised else Sites.find(frame, roles, drawn.inflation)
+        labels = {name: _all_levels(drawn.frames, name) for name in (sites.labels if sites else ())}
+        for name in (name for name in roles.confounders if not sites or name not in sites.columns):
+            check_confounder(frame[name], filled[name] if len(frame) < counts.usable else None)
+        encoder = Encoder.of(frame[list(roles.confounders)], labels)
+        return cls(roles, supports, encoder, counts, mean_of(_weights(frame, roles)), sites)
+
+    @property
+    def cluster(self) -> Hashable | None:
+        """The column whose groups are independent. A site's averages tie its clusters together."""
+        return self.sites.name if self.sites and self.sites.hold_clusters else self.roles.cluster
 
     def read(self, frame: pd.DataFrame, inflation: Array | None = None) -> "Rows":
         """Usable rows, which are indexed by their position in the table."""
         roles, inflation = self.roles, np.ones(len(frame)) if inflation is None else inflation
-        clusters = None if roles.cluster is None else frame[roles.cluster]
+        confounders = self.encoder.compact(frame[list(roles.confounders)])
+        if summaries := list(self.encoder.summaries):
+            confounders = np.c_[confounders, frame[summaries]]
+        units = subunits = _codes(frame, self.cluster)
+        if self.sites:
+            subunits = _codes(frame, roles.cluster if self.sites.hold_clusters else None)
         return Rows(
             schema=self,
             outcomes=_outcomes(frame, roles),
             treatments=frame[list(roles.treatments)].reset_index(drop=True),
-            confounders=self.encoder.compact(frame[list(roles.confounders)]),
+            confounders=confounders,
             weights=_weights(frame, roles) / self.mean_weight * inflation,
             inflation=inflation,
-            units=np.arange(len(frame)) if clusters is None else pd.factorize(clusters)[0],
+            units=units,
+            subunits=subunits,
             propensity=None if roles.propensity is None else frame[roles.propensity],
             positions=frame.index.to_numpy(),
         )
@@ -76,6 +95,7 @@ class Rows:
     weights: Array  # the user's, times the inflation
     inflation: Array  # how many of the table's rows each stands for
     units: Array  # the cluster of each row, or its own number
+    subunits: Array  # what is independent once the sites are known; without sites, the units
     propensity: pd.Series | None
     positions: Array  # in the user's table
 
@@ -108,6 +128,12 @@ class Rows:
         """What a model is fitted to: a vector, or a matrix for several outcomes."""
         return self.outcome if len(self.supports) == 1 else self.outcomes
 
+    @property
+    def sites(self) -> Array | None:
+        """A number for each row's site, which is the same in every block."""
+        sites = self.schema.sites
+        return self.confounders[:, self.encoder.names.index(sites.name)] if sites else None
+
     @cached_property
     def observed(self) -> Array:
         return ~np.isnan(self.outcome)
@@ -121,17 +147,17 @@ class Rows:
     def without_confounders(self, among: Array) -> Self:
         """Some of the rows, as if from a randomised trial."""
         roles = replace(self.roles, confounders=(), propensity=None)
+        encoder, units = Encoder.of(self.treatments.iloc[:, :0]), pd.factorize(self.units[among])[0]
         return replace(
             self,
-            schema=replace(
-                self.schema, roles=roles, encoder=Encoder.of(self.treatments.iloc[:, :0])
-            ),
+            schema=replace(self.schema, roles=roles, encoder=encoder, sites=None),
             outcomes=self.outcomes[among],
             treatments=self.treatments[among].reset_index(drop=True),
             confounders=self.confounders[among, :0],
             weights=self.weights[among],
             inflation=self.inflation[among],
-            units=pd.factorize(self.units[among])[0],
+            units=units,
+            subunits=units,
             propensity=None,
             positions=self.positions[among],
         )
@@ -144,6 +170,17 @@ class Rows:
     def design(self, index: Array) -> Array:
         """The confounders of some rows as a finite matrix."""
         return self.encoder.expand(self.confounders[index])
+
+
+def _codes(frame: pd.DataFrame, name: Hashable | None) -> Array:
+    if name is None:
+        return np.arange(len(frame))
+    return pd.factorize(frame[name], use_na_sentinel=False)[0]
+
+
+def _all_levels(frames: Work, name: Hashable) -> pd.Index:
+    first, *others = frames.collect(lambda frame: levels_of(frame[name]))
+    return first.append(others).unique().astype(object)
 
 
 def _outcomes(frame: pd.DataFrame, roles: Roles) -> Array:

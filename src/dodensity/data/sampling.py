@@ -13,8 +13,9 @@ import pandas as pd
 from scipy.optimize import brentq
 
 from dodensity.arrays import Array
-from dodensity.data.encoding import Encoder
-from dodensity.data.frames import combinations
+from dodensity.data.encoding import MAX_LEVELS, Encoder
+from dodensity.data.frames import combinations, plain_number
+from dodensity.data.kinds import is_category
 from dodensity.data.roles import Roles
 from dodensity.data.witnesses import stacked, witnesses_of
 from dodensity.work import Work
@@ -37,6 +38,16 @@ def hashed(keys: Array, seed: int, purpose: int) -> Array:
     """A random 64-bit number for each whole number."""
     salt = np.random.default_rng([seed, purpose]).integers(2**63, dtype=np.uint64)
     return pd.util.hash_array(keys.astype(np.uint64) + salt)
+
+
+def unit_keys(frame: pd.DataFrame, cluster: Hashable | None) -> Array:
+    """A number for each row's cluster, or for the row itself, that is the same in every block."""
+    if cluster is None:
+        return frame.index.to_numpy(np.uint64)
+    codes, labels = pd.factorize(frame[cluster], use_na_sentinel=False)
+    # One spelling for each label, whatever type its block gives the column.
+    spelt = np.array([str(plain_number(label)) for label in labels.tolist()], object)
+    return pd.util.hash_array(spelt, categorize=False)[codes]
 
 
 @dataclass(frozen=True)
@@ -77,7 +88,7 @@ class Sampler:
         sampler = cls(arms, zeros, usual, seed, {}, witnesses.index)
         counts = frames.total(sampler._counts, "Sampling")
         sizes = np.array(list(counts.values()))
-        wanted = sample_size(n_rows, len(Encoder.of(pilot[list(roles.confounders)]).owners()))
+        wanted = sample_size(n_rows, _width(pilot[list(roles.confounders)]))
         most = sizes.max()
         if wanted < sizes.sum():
             most = round(brentq(lambda m: np.minimum(sizes, m).sum() - wanted, 0, most))
@@ -112,15 +123,26 @@ class Drawn:
 
     frames: Work
     frame: pd.DataFrame
-    inflation: Array | None
+    inflation: Array
     sampler: Sampler | None
 
     @classmethod
     def of(cls, frames: Work, sampler: Sampler | None) -> Self:
         if sampler is None:
-            return cls(frames, stacked(frames.collect(lambda frame: frame)), None, None)
+            frame = stacked(frames.collect(lambda frame: frame))
+            return cls(frames, frame, np.ones(len(frame)), None)
         frame = stacked(frames.collect(sampler.draw, "Sampling"))
         return cls(frames, frame, 1 / sampler.chances(frame), sampler)
+
+
+def _width(confounders: pd.DataFrame) -> int:
+    """Of the models' design. A column past the limit on levels names sites, or is refused later."""
+    narrow = [
+        name
+        for name, column in confounders.items()
+        if not is_category(column) or column.nunique(dropna=False) <= MAX_LEVELS
+    ]
+    return len(Encoder.of(confounders[narrow]).pooled()[0].owners())
 
 
 def _luck(frame: pd.DataFrame, seed: int) -> Array:

@@ -1,6 +1,6 @@
 """Some rows with all that scoring them takes."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -11,6 +11,7 @@ from dodensity.data.rows import Rows
 from dodensity.estimation.nuisances import Nuisances
 from dodensity.estimation.sums import Groups
 from dodensity.treatments.population import Population
+from dodensity.treatments.raking import Raking
 from dodensity.treatments.treatment import Intervention, Treatment
 from dodensity.treatments.weights import Weigher
 
@@ -36,6 +37,11 @@ class Block:
             nuisances = self.nuisances.marginal(j)
             self.memo[j] = Block(self.rows.marginal(j), self.treatment, nuisances, self.groups)
         return self.memo[j]
+
+    def raked(self, raking: Raking | None) -> Self:
+        if raking is None or self.rows.sites is None:
+            return self
+        return replace(self, nuisances=self.nuisances.raked(raking, self.rows.sites))
 
     @cached_property
     def scored(self) -> Array:

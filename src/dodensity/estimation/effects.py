@@ -81,7 +81,7 @@ class EffectModel:
                 columns[part] = bare._columns([model], X[part])
 
         errors = _tamed(rows.outcome[index] - means)
-        plain = Sample(columns, rows.weights[index], rows.units[index], treatment.design_columns)
+        plain = Sample(columns, rows.weights[index], rows.subunits[index], treatment.design_columns)
         weights = plain.weights * _inverse_chances(estimator, index)
         # With these weights, a fit to the errors is the regression of the doubly robust scores.
         weighted = replace(plain, weights=weights)

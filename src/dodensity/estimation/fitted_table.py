@@ -18,6 +18,7 @@ from dodensity.estimation.block import Block
 from dodensity.estimation.cross_fit import CrossFit
 from dodensity.estimation.packing import Packed, Packer
 from dodensity.treatments.population import Condition, Population
+from dodensity.treatments.raking import Margins, Raking, margins_of
 from dodensity.work import Work
 
 _FEW_ELIGIBLE = 10_000
@@ -33,10 +34,17 @@ class FittedTable:
 
     @classmethod
     def of(cls, sample: Block, cross_fit: CrossFit, drawn: Drawn | None, workers: Work) -> Self:
+        has_sites = sample.rows.sites is not None
         if drawn is None or drawn.sampler is None:
+            sample = sample.raked(Raking.fit([_margins(sample)]) if has_sites else None)
             return cls(sample, workers.holding([sample]))
         packer = Packer.of(drawn.frame, sample, cross_fit, drawn.sampler)
-        return cls(sample, drawn.frames.map(packer.packed, "Predicting treatments"), packer)
+        table = cls(sample, drawn.frames.map(packer.packed, "Predicting treatments"), packer)
+        if not has_sites:
+            return table
+        raking = Raking.fit(table.collect(_margins))
+        blocks = table.blocks.map(lambda packed: packed and packed.raked(raking))
+        return cls(sample.raked(raking), blocks, replace(packer, raking=raking))
 
     def marginal(self, j: int) -> Self:
         return replace(self, sample=self.sample.marginal(j), outcome=j)
@@ -87,6 +95,10 @@ class FittedTable:
 
         frame = stacked(self.blocks.total(draw, "Sampling"))
         return self.packer.block(frame, 1 / sampler.chances(frame, boost))
+
+
+def _margins(block: Block) -> Margins:
+    return margins_of(block.rows, block.treatment.arms, block.nuisances.chances)
 
 
 def _on_block(function: Callable[[Block], Any], outcome: int | None, item: Any) -> Any:

@@ -128,5 +128,5 @@ def _unseen_errors(sums: GroupSums, plugin: Array, correction: Array, method: Me
     if method == "ipw":
         cdf = np.clip(plugin + correction, 0, 1)
         return np.outer([0, 0, 4 * sums.unsupported / total], cdf * (1 - cdf))
-    trend = sums.unsupported_model - sums.unsupported * plugin
+    trend = sums.extrapolated_model - sums.extrapolated * plugin
     return np.array([trend / 2, sums.unsupported_spread, 0.55 * sums.doubt]) / total

@@ -46,7 +46,7 @@ class ModelChoice:
             index = np.unique(np.concatenate(list(map(folds.training, range(folds.count)))))
             index = np.sort(rng.permutation(index[rows.observed[index]])[:_TRIAL_ROWS])
             X = treatment.own_design(rows.design(index), index)
-            sample = Sample(X, rows.weights[index], rows.units[index], treatment.design_columns)
+            sample = Sample(X, rows.weights[index], rows.subunits[index], treatment.design_columns)
             given, scores = choose_model(sample, rows.target[index], rng, n_jobs)
         model: Any = MODELS[given][0]() if isinstance(given, str) else given
         if is_joint and not hasattr(model, "marginal"):

@@ -10,6 +10,7 @@ from dodensity.arrays import Array
 from dodensity.estimation.fold_fit import marginal_of
 from dodensity.models import DensityModel
 from dodensity.treatments.chances import Chances, Probe
+from dodensity.treatments.raking import Raking
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,11 @@ class Nuisances:
         """For one of several outcomes."""
         models = [marginal_of(model, j) for model in self.models]
         return replace(self, models=models, ranks=self.ranks[:, 2 * j : 2 * j + 2])
+
+    def raked(self, raking: Raking, sites: Array) -> Self:
+        rivals = raking(self.probe.chances, sites[self.probe.rows])
+        probe = replace(self.probe, chances=rivals)
+        return replace(self, chances=raking(self.chances, sites), probe=probe)
 
     def model_cdf(self, folds: Array, X: Array, y: Array) -> Array:
         """Rows x values of y, each row by the model of the fold given for it."""

@@ -7,14 +7,14 @@ import numpy as np
 import pandas as pd
 
 from dodensity.arrays import Array
-from dodensity.data.frames import plain_number
 from dodensity.data.rows import Schema
-from dodensity.data.sampling import Sampler, hashed
+from dodensity.data.sampling import Sampler, hashed, unit_keys
 from dodensity.estimation.block import Block
 from dodensity.estimation.cross_fit import CrossFit
 from dodensity.estimation.folds import Folds
 from dodensity.estimation.nuisances import Nuisances
 from dodensity.estimation.sums import Groups
+from dodensity.treatments.raking import Raking
 from dodensity.treatments.treatment import Treatment
 
 
@@ -29,11 +29,12 @@ class Packer:
     keys: Array  # of the sample's units, in increasing order
     folds: Folds  # of those units
     groups: Groups  # of those units
+    raking: Raking | None = None
 
     @classmethod
     def of(cls, frame: pd.DataFrame, sample: Block, cross_fit: CrossFit, sampler: Sampler) -> Self:
         schema = sample.rows.schema
-        keys, firsts = np.unique(_unit_keys(frame, schema), return_index=True)
+        keys, firsts = np.unique(unit_keys(frame, schema.cluster), return_index=True)
         folds = Folds(sample.nuisances.folds[firsts], len(cross_fit.fits))
         groups = replace(sample.groups, of_row=sample.groups.of_row[firsts])
         treatment = sample.treatment.of_other(schema.read(frame.head(0)))
@@ -41,14 +42,15 @@ class Packer:
 
     def block(self, frame: pd.DataFrame, inflation: Array | None = None) -> Block:
         """A unit outside the sample takes the fold and the group of a random one within."""
-        rows, keys = self.schema.read(frame, inflation), _unit_keys(frame, self.schema)
+        rows, keys = self.schema.read(frame, inflation), unit_keys(frame, self.schema.cluster)
         treatment = self.treatment.of_other(rows)
         found = np.minimum(np.searchsorted(self.keys, keys), len(self.keys) - 1)
         donors = (hashed(keys, self.sampler.seed, 8) % np.uint64(len(self.keys))).astype(int)
         donors = np.where(self.keys[found] == keys, found, donors)
         folds = replace(self.folds, of_row=self.folds.of_row[donors])
         groups = replace(self.groups, of_row=self.groups.of_row[donors])
-        return Block(rows, treatment, self.cross_fit.apply(rows, treatment, folds), groups)
+        nuisances = self.cross_fit.apply(rows, treatment, folds)
+        return Block(rows, treatment, nuisances, groups).raked(self.raking)
 
     def packed(self, frame: pd.DataFrame) -> "Packed | None":
         if not len(frame):
@@ -71,15 +73,9 @@ class Packed:
         rows = self.schema.read(self.frame)
         return Block(rows, self.treatment.of_other(rows), replace(self.nuisances), self.groups)
 
+    def raked(self, raking: Raking) -> Self:
+        return replace(self, nuisances=self.unpacked().raked(raking).nuisances)
+
     def __sizeof__(self) -> int:
         """By which Dask decides what to spill to disk."""
         return int(self.frame.memory_usage().sum()) + self.nuisances.chances.dose_ratios.nbytes
-
-
-def _unit_keys(frame: pd.DataFrame, schema: Schema) -> Array:
-    if schema.roles.cluster is None:
-        return frame.index.to_numpy(np.uint64)
-    codes, labels = pd.factorize(frame[schema.roles.cluster])
-    # One spelling for each label, whatever type its block gives the column.
-    spelt = np.array([str(plain_number(label)) for label in labels.tolist()], object)
-    return pd.util.hash_array(spelt, categorize=False)[codes]

@@ -59,7 +59,7 @@ class RankTrend:
         draws, (low, high) = rng.random(len(rows)), probit(block.nuisances.ranks).T
         some = np.sort(rng.permutation(np.flatnonzero(shares))[:_SELECTION_ROWS])
         columns = block.treatment.design_columns
-        sample = Sample(block.design(some), shares[some], rows.units[some], columns)
+        sample = Sample(block.design(some), shares[some], rows.subunits[some], columns)
         scores = _within(low, high, draws)[0][some]
         terms = TrendTerms.fit(sample, rows.outcome[some], scores)
         level = ModelLevel.of(rows.outcome[some])

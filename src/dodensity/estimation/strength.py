@@ -31,6 +31,8 @@ def confounder_strengths(block: Block, code: int, other: int) -> pd.Series:
             own = [k for k, used in enumerate(columns) if j in owners[used]]
             alone = np.linalg.solve(inverse[np.ix_(own, own)], slopes[own])
             logs[j] = np.quantile(np.abs(inverse[:, own] @ alone @ features), _SHARE)
+    pooled = rows.encoder.pooled_positions()
+    logs[pooled] = logs[pooled].max(initial=0)  # they share their summaries
     strengths = pd.Series(np.exp(logs), pd.Index(rows.encoder.names, name="confounder"), name="L")
     return strengths.sort_values(ascending=False, kind="stable")
 

@@ -44,8 +44,9 @@ class GroupSums(Addable):
     weight: Array  # per group
     residual: Array  # groups x cells: of w (J - F)
     unsupported: float
-    unsupported_model: Array  # per cell: of F over the unsupported share
-    unsupported_spread: Array  # per cell: of F (1 - F) over it
+    unsupported_spread: Array  # per cell: of F (1 - F) over the unsupported share
+    extrapolated: float
+    extrapolated_model: Array  # per cell: of F over the extrapolated share
     doubt: Array  # per cell: of the error in w times the error in F
 
     @classmethod
@@ -69,8 +70,9 @@ class GroupSums(Addable):
             *groups.add_up(index, weighting.members[index], values),
             *groups.add_up(used, weighting.weights[used], residuals),
             unsupported=unsupported.sum(),
-            unsupported_model=unsupported[far] @ values[far],
             unsupported_spread=unsupported[far] @ spreads,
+            extrapolated=weighting.extrapolated[index].sum(),
+            extrapolated_model=weighting.extrapolated[index[far]] @ values[far],
             doubt=np.zeros(values.shape[1]),
         )
 

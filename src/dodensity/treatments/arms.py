@@ -93,7 +93,7 @@ class Arms:
             if len(units) < MIN_ARM_ROWS:
                 have, need = f"{len(units)} rows with an outcome", MIN_ARM_ROWS
             elif len(np.unique(units)) < MIN_ARM_CLUSTERS:
-                have = f"{len(np.unique(units))} clusters of {rows.roles.cluster!r}"
+                have = f"{len(np.unique(units))} clusters of {rows.schema.cluster!r}"
                 need = MIN_ARM_CLUSTERS
             else:
                 continue

@@ -26,6 +26,13 @@ _KNOWN_FORMS = (
 )
 
 
+def is_known(propensity: Any) -> bool:
+    """Whether the user's `propensity=` gives probabilities, and not something to fit."""
+    return propensity is not None and not any(
+        hasattr(propensity, m) for m in ("predict_proba", "cdf")
+    )
+
+
 def known_propensities(given: Any, rows: Rows, arms: Arms) -> Array:
     """Rows x arms. A lone number, array or column is the chance of the later of two arms."""
     labels = [arms.label(code) for code in range(len(arms))]

@@ -40,6 +40,8 @@ class Weighting:
         How many members the row's outcome stands for.
     unsupported
         The part of a member that no row can stand for, because weights are capped.
+    extrapolated
+        That part, but for sites that lack the arm: their own rows show how high they lie.
     doubt
         The relative error of the weight, on the probed rows.
     """
@@ -47,6 +49,7 @@ class Weighting:
     members: Array
     weights: Array
     unsupported: Array
+    extrapolated: Array
     doubt: Array
     tally: Tally
 
@@ -119,6 +122,7 @@ class Weigher:
         given = (code, rule.population.included_arms, rule.kernel.dose if rule.kernel else None)
         chances = self.chances.of(*given)
         unsupported = members * np.maximum(1 - cap * chances, 0)
+        lacks_arm = (rows.sites is not None) & (self.chances.propensities[:, code] == 0)
         ours, rivals = np.maximum([chances[probe.rows], probe.chances.of(*given)], 1 / cap)
         disagreement = members[probe.rows] * 2 * abs(rivals - ours) / (rivals + ours)
         doubt = np.zeros(len(rows))
@@ -126,7 +130,7 @@ class Weigher:
 
         unseen = eligible & ~rows.observed & (self.treatment.arms.codes == code)
         tally = Tally.of(rows, members, weights, unsupported, clipped, unseen)
-        return Weighting(members, weights, unsupported, doubt, tally)
+        return Weighting(members, weights, unsupported, unsupported * ~lacks_arm, doubt, tally)
 
     def _roles(self, at: Intervention, population: Population) -> tuple[Array, Array, Array]:
         """Which rows are eligible, which are members, and the arm's that have an outcome."""

@@ -1,0 +1,82 @@
+"""What each level of a category adds to some targets. Targets are rows x k, with NaN if unknown."""
+
+import numpy as np
+from scipy.sparse import csr_array, diags_array, vstack
+from scipy.sparse.linalg import lsmr
+
+from dodensity.arrays import Array, Rng, effective_size
+
+_TOLERANCE, _MAX_STEPS = 1e-4, 60
+
+
+def level_means(codes: Array, weights: Array, targets: Array) -> Array:
+    """Levels x k, with 0 for a level that has no known target."""
+    indicators = _indicators(codes[:, None]).T @ diags_array(weights)
+    totals = indicators @ (1.0 * ~np.isnan(targets))
+    return indicators @ np.nan_to_num(targets) / np.where(totals > 0, totals, 1)
+
+
+def means_of_others(
+    codes: Array, units: Array, weights: Array, target: Array, rng: Rng
+) -> tuple[Array, Array]:
+    """Each level's shrunken mean; and for each row, that mean without the row's own unit.
+
+    Within a level, the second falls exactly as the row's target rises, and a flexible model would
+    read the target off it. So it is blurred by as much as its own standard error.
+    """
+    prior = 1 / max(variance_ratio(codes, weights, target)[0], 1e-6)
+    weights, target = np.where(np.isnan(target), 0, weights), np.nan_to_num(target)
+    means = np.bincount(codes, weights * target) / (np.bincount(codes, weights) + prior)
+    sums, totals, squares = (
+        np.bincount(codes, own)[codes] - np.bincount(units, own)[units]
+        for own in (weights * target, weights, weights**2)
+    )
+    noise = np.average((target - means[codes]) ** 2, weights=weights)
+    blur = np.sqrt(noise * np.maximum(squares, 0)) * rng.standard_normal(len(codes))
+    return means, (sums + blur) / (totals + prior)
+
+
+def variance_ratio(codes: Array, weights: Array, target: Array) -> tuple[float, float]:
+    """The variance between levels over that within them, and its z against 0.
+
+    These are the moment estimates of a one-way analysis of variance.
+    """
+    known = ~np.isnan(target)
+    codes, weights, target = codes[known], weights[known], target[known]
+    weights = weights / weights.mean()
+    target = target - np.average(target, weights=weights)
+    totals, squares = np.bincount(codes, weights), np.bincount(codes, weights**2)
+    means = level_means(codes, weights, target[:, None])[:, 0]
+    present = totals > 0
+    noise = (squares[present] / totals[present]).sum()  # what chance adds between the levels
+    within = weights @ (target - means[codes]) ** 2 / max(len(target) - noise, 1) + 1e-12
+    excess = totals @ means**2 / within - noise * (1 - 1 / present.sum())
+    ratio = excess / max(len(target) - totals @ totals / len(target), 1)
+    n_levels = effective_size(squares[present] / totals[present])
+    return max(float(ratio), 0.0), float(excess / noise * np.sqrt(n_levels / 2))
+
+
+def additive_effects(codes: Array, weights: Array, target: Array, ratios: Array) -> Array:
+    """Columns x levels: ridge regression on the levels of all columns of `codes` at once.
+
+    `ratios` gives each column's variance between levels over the noise's. Infinity is no penalty.
+    """
+    weights = np.where(np.isnan(target), 0, weights / weights.mean())
+    indicators, target = _indicators(codes), np.nan_to_num(target)
+    target = target - np.average(target, weights=weights)
+    penalties = np.repeat(1 / np.clip(ratios, 1e-12, 1e6), codes.max() + 1)
+    # Columns of equal length make the solver converge in a few steps.
+    scales = (weights @ indicators + penalties) ** -0.5
+    rows = diags_array(np.sqrt(weights)) @ indicators
+    system = vstack([rows, diags_array(np.sqrt(penalties))], "csr") @ diags_array(scales)
+    wanted = np.r_[np.sqrt(weights) * target, np.zeros(len(penalties))]
+    solution = lsmr(system, wanted, atol=_TOLERANCE, btol=_TOLERANCE, maxiter=_MAX_STEPS)[0]
+    return (solution * scales).reshape(codes.shape[1], -1)
+
+
+def _indicators(codes: Array) -> csr_array:
+    """Rows x (columns x levels), where every column has room for the largest code."""
+    (n_rows, n_columns), n_levels = codes.shape, codes.max() + 1
+    positions = (codes + n_levels * np.arange(n_columns)).ravel()
+    starts = n_columns * np.arange(n_rows + 1)
+    return csr_array((np.ones(codes.size), positions, starts), (n_rows, n_columns * n_levels))
