@@ -1,8 +1,7 @@
-"""What the PyTorch models share: devices, seeds, threads and the training loop."""
+"""What the PyTorch models share: devices, seeds and the training loop."""
 
 import copy
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from threading import Lock
 from typing import TypeVar
 
@@ -15,8 +14,7 @@ from dodensity.models.learners import Sample
 
 Network = TypeVar("Network", bound=torch.nn.Module)
 
-_lock = Lock()  # torch's seed and thread count are global, and folds run in threads
-_thread_counts: list[int] = []
+_lock = Lock()  # torch's seed is global, and folds run in threads
 
 
 def choose_device(name: str | None) -> torch.device:
@@ -38,19 +36,6 @@ def seeded(build: Callable[[], Network], rng: Rng) -> Network:
     with _lock, torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(int(rng.integers(2**31)))
         return build()
-
-
-@contextmanager
-def one_thread() -> Iterator[None]:
-    """Small networks gain nothing from more, and their sums then keep one order."""
-    with _lock:
-        _thread_counts.append(torch.get_num_threads())
-        torch.set_num_threads(1)
-    try:
-        yield
-    finally:
-        with _lock:
-            torch.set_num_threads(_thread_counts.pop())
 
 
 def batches(n_rows: int, size: int, rng: Rng) -> Iterator[torch.Tensor]:

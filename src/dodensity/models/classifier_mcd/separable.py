@@ -11,7 +11,8 @@ from torch.nn.functional import softplus
 
 from dodensity.arrays import Array, Rng
 from dodensity.models.classifier_mcd.pairs import Pairing, Pool, make_pairs
-from dodensity.models.networks import batches, choose_device, one_thread, seeded, tensor
+from dodensity.models.networks import batches, choose_device, seeded, tensor
+from dodensity.models.torch_settings import own_settings
 
 _WIDTH, _RANK = 256, 16
 _BATCH_ROWS, _BATCH_OUTCOMES = 256, 128
@@ -55,6 +56,7 @@ class SeparableClassifier:
     towers: Towers
 
     @classmethod
+    @own_settings()
     def fit(
         cls,
         pool: Pool,
@@ -75,17 +77,16 @@ class SeparableClassifier:
         groups = [{"params": deep, "weight_decay": decay}, {"params": rest, "weight_decay": 0}]
         optimiser = torch.optim.AdamW(groups, fused=True)
         schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, _PEAK_RATE, steps)
-        with one_thread():
-            for _, rows in zip(range(steps), batches(n_rows, _BATCH_ROWS, rng), strict=False):
-                optimiser.zero_grad()
-                loss(rows).backward()
-                optimiser.step()
-                schedule.step()
+        for _, rows in zip(range(steps), batches(n_rows, _BATCH_ROWS, rng), strict=False):
+            optimiser.zero_grad()
+            loss(rows).backward()
+            optimiser.step()
+            schedule.step()
         return cls(towers.cpu().eval().requires_grad_(False))
 
     def log_odds(self, Z: Array, y: Array) -> Array:
         """Rows x values of y."""
-        with one_thread():
+        with own_settings():
             g, h = self.towers.of_rows(tensor(Z)), self.towers.of_outcomes(tensor(y))
             return (g.double() @ h.double().T).numpy()
 

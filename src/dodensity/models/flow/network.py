@@ -12,8 +12,9 @@ from zuko.transforms import ComposedTransform, MonotonicAffineTransform, Monoton
 
 from dodensity.arrays import Array, Rng
 from dodensity.models.learners import Sample
-from dodensity.models.networks import choose_device, one_thread, seeded, tensor, train_until_stale
+from dodensity.models.networks import choose_device, seeded, tensor, train_until_stale
 from dodensity.models.scaling import Scaling
+from dodensity.models.torch_settings import own_settings
 
 
 class Conditioner(torch.nn.Module):
@@ -37,6 +38,7 @@ def _log_density(transform: Transform, residuals: torch.Tensor) -> torch.Tensor:
     return log_slope - (normal**2 + np.log(2 * np.pi)) / 2
 
 
+@own_settings()
 def fit_flow(
     sample: Sample,
     scores: Array,
@@ -63,8 +65,7 @@ def fit_flow(
         return -_log_density(network(inputs[rows]), targets[rows])[:, 0]
 
     optimiser = torch.optim.AdamW(network.parameters(), learning_rate, weight_decay=0.1, fused=True)
-    with one_thread():
-        train_until_stale(network, losses, sample, optimiser, max_steps, rng)
+    train_until_stale(network, losses, sample, optimiser, max_steps, rng)
     network.cpu().requires_grad_(False)
     return FittedFlow(scaling, line.coef_, line.intercept_, spread, network)
 
@@ -79,7 +80,7 @@ class FittedFlow:
 
     def at(self, X: Array) -> "FlowLaws":
         X = self.scaling(X)
-        with one_thread():
+        with own_settings():
             transform = self.network(tensor(X), torch.float64)
         return FlowLaws((X @ self.slopes + self.intercept)[:, None], self.spread, transform)
 
@@ -90,15 +91,15 @@ class FlowLaws:
     spread: float
     transform: Transform
 
-    @one_thread()
+    @own_settings()
     def cdf(self, y: Array) -> Array:
         return ndtr(self.transform(self._residuals(y)).numpy())
 
-    @one_thread()
+    @own_settings()
     def logpdf(self, y: Array) -> Array:
         return _log_density(self.transform, self._residuals(y)).numpy() - np.log(self.spread)
 
-    @one_thread()
+    @own_settings()
     def quantile(self, p: Array) -> Array:
         normal = ndtri(np.clip(p, 1e-15, 1 - 1e-15)) + 0 * self.centres
         return self.centres + self.spread * self.transform.inv(torch.from_numpy(normal)).numpy()

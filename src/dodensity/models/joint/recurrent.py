@@ -9,8 +9,9 @@ from torch import Tensor, nn
 from dodensity.arrays import Array, Rng
 from dodensity.models.joint.scores import Gaussians
 from dodensity.models.learners import Sample
-from dodensity.models.networks import choose_device, one_thread, seeded, tensor, train_until_stale
+from dodensity.models.networks import choose_device, seeded, tensor, train_until_stale
 from dodensity.models.scaling import Scaling
+from dodensity.models.torch_settings import own_settings
 
 _FILTERS, _MEMORY, _DENSE = 16, 64, 32
 
@@ -46,6 +47,7 @@ class Network(nn.Module):
         return logits[..., 0].log_softmax(1), means, raw.tril(-1) + diagonal.diag_embed()
 
 
+@own_settings()
 def fit_recurrent(
     sample: Sample,
     scores: Array,
@@ -71,8 +73,7 @@ def fit_recurrent(
         return -logs.logsumexp(1)
 
     optimiser = torch.optim.AdamW(network.parameters(), learning_rate, weight_decay=0.1, fused=True)
-    with one_thread():
-        train_until_stale(network, losses, sample, optimiser, max_steps, rng)
+    train_until_stale(network, losses, sample, optimiser, max_steps, rng)
     return Recurrent(scaling, network.cpu().requires_grad_(False))
 
 
@@ -91,7 +92,7 @@ class Recurrent:
     network: Network
 
     def at(self, X: Array) -> Gaussians:
-        with one_thread():
+        with own_settings():
             outputs = self.network(tensor(self.scaling(X)))
         log_shares, means, whiten = (output.numpy().astype(float) for output in outputs)
         log_shares -= np.log(np.exp(log_shares).sum(1, keepdims=True))  # exact in double precision

@@ -1,0 +1,81 @@
+"""Keeps the user's PyTorch settings from the networks, and gives them back as they were."""
+
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from threading import Lock
+from typing import Any
+
+import torch
+from threadpoolctl import ThreadpoolController
+
+_OPENMP = ThreadpoolController().select(user_api="openmp")
+
+
+@contextmanager
+def own_settings() -> Iterator[None]:
+    """Single precision, gradients, and one thread. It goes around all torch code, and not twice."""
+    with ExitStack() as stack:
+        stack.enter_context(_PROCESS)
+        stack.enter_context(_one_thread())
+        stack.enter_context(torch.inference_mode(False))
+        stack.enter_context(torch.enable_grad())
+        for device in ("cpu", "cuda"):
+            if torch.is_autocast_enabled(device):
+                stack.enter_context(torch.autocast(device, enabled=False))
+        if torch.empty(0).device.type != "cpu":  # only then, since it slows every operation
+            stack.enter_context(torch.device("cpu"))
+        yield
+
+
+@contextmanager
+def _one_thread() -> Iterator[None]:
+    """Small networks gain nothing from more, and their sums then keep one order."""
+    torch.get_num_threads()  # a thread's first call sets its count, which would undo ours
+    with _OPENMP.limit(limits=1):  # which gives back any limit that this thread was under
+        torch.set_num_threads(1)
+        try:
+            yield
+        finally:
+            torch.set_num_threads(_PROCESS.n_threads)
+
+
+class _ProcessSettings:
+    """Those that all threads share. The first fold to start sets them, and the last undoes that."""
+
+    def __init__(self) -> None:
+        self.n_threads = 1  # the user's
+        self._lock, self._n_running, self._undo = Lock(), 0, ExitStack()
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._n_running:
+                # This thread may be under a limit of its own, which a new one is not.
+                with ThreadPoolExecutor(1) as new_thread:
+                    self.n_threads = new_thread.submit(torch.get_num_threads).result()
+                self._set_defaults()
+            self._n_running += 1
+
+    def __exit__(self, *error: object) -> None:
+        with self._lock:
+            self._n_running -= 1
+            if not self._n_running:
+                self._undo.close()
+
+    def _set_defaults(self) -> None:
+        self._undo.callback(torch.set_default_dtype, torch.get_default_dtype())
+        torch.set_default_dtype(torch.float32)
+        onednn = torch.backends.mkldnn
+        if not onednn.enabled:
+            self._set(onednn, "enabled", True)
+        for name in ("matmul", "rnn"):  # which older versions of torch lack
+            operation = getattr(onednn, name, None)
+            if getattr(operation, "fp32_precision", None) in ("bf16", "tf32"):
+                self._set(operation, "fp32_precision", "ieee")
+
+    def _set(self, owner: Any, name: str, value: Any) -> None:
+        self._undo.callback(setattr, owner, name, getattr(owner, name))
+        setattr(owner, name, value)
+
+
+_PROCESS = _ProcessSettings()
