@@ -9,13 +9,22 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
+from sklearn.utils import Tags
 
 from dodensity.arrays import CHUNK_ROWS, WIDE_CHUNK_ROWS, Array, Rng, chunks, mean_of
-from dodensity.data.checks import checked_outcome, checked_weights, probabilities
+from dodensity.data.checks import checked_weights, probabilities
 from dodensity.data.encoding import Encoder
-from dodensity.data.frames import as_frame
 from dodensity.data.points import checked_values
 from dodensity.errors import InputError
+from dodensity.models.columns import (
+    as_data,
+    check_width,
+    checked_column,
+    checked_table,
+    per_row,
+    table_as_fitted,
+    treatment_positions,
+)
 from dodensity.models.learners import Sample
 from dodensity.models.outcome import FitScores, Laws, OutcomeModel, Rescaled, ScoreModel
 from dodensity.models.transform import Scored
@@ -47,6 +56,13 @@ class ConditionalDensity(BaseEstimator, ABC):
 
     In `cdf`, `logpdf` and `quantile` the second argument is a scalar or one value per row, which
     gives shape (rows,), or has shape (1, k) or (rows, k), which gives shape (rows, k).
+
+    Attributes
+    ----------
+    n_features_in_
+        The number of columns in the fit.
+    feature_names_in_
+        Their names, if all of them are text.
     """
 
     random_state: int | None
@@ -90,28 +106,38 @@ class ConditionalDensity(BaseEstimator, ABC):
         groups: ArrayLike | None,
         treatment_columns: Sequence[Hashable],
     ) -> tuple[Sample, Array]:
-        frame = as_frame(np.empty((len(np.atleast_1d(y)), 0)) if X is None else X)
-        if np.shape(y)[1:] > (1,):
-            raise InputError(
-                f"{type(self).__name__} takes one outcome. For several, use GaussianMixture."
-            )
+        for learnt in ("model_", "feature_names_in_"):  # even if this fit fails
+            vars(self).pop(learnt, None)
+        name = type(self).__name__
+        if y is None:
+            raise InputError(f"{name} requires y to be passed, but the target y is None.")
+        y = np.atleast_1d(as_data(y))
+        frame = checked_table(np.empty((len(y), 0)) if X is None else X)
+        if y.shape[1:] > (1,):
+            raise InputError(f"{name} takes one outcome. For several, use GaussianMixture.")
         outcome = checked_column(y, "y", len(frame))
         if not len(outcome):
             raise InputError("y is empty. Fit on at least a few rows.")
         weights, units = np.ones(len(frame)), np.arange(len(frame))
         if sample_weight is not None:
-            weights = checked_weights(_per_row(sample_weight, "sample_weight", len(frame)))
+            weights = checked_weights(per_row(sample_weight, "sample_weight", len(frame)))
             if not weights.any():
                 raise InputError("sample_weight has no weight above zero.")
             weights = weights / mean_of(weights)
+        if np.count_nonzero(weights) == 1:
+            raise InputError("One row is too few (n_samples=1). Fit on at least a few rows.")
         if groups is not None:
-            units = pd.factorize(_per_row(groups, "groups", len(frame)), use_na_sentinel=False)[0]
+            units = pd.factorize(per_row(groups, "groups", len(frame)), use_na_sentinel=False)[0]
         self.encoder_ = Encoder.of(frame)
-        self.n_features_in_ = frame.shape[1]
         names = self.encoder_.names
-        positions: list[Any] = [names.index(c) if c in names else c for c in treatment_columns]
+        self.n_features_in_ = len(names)
+        if names and all(isinstance(column, str) for column in names):
+            self.feature_names_in_ = np.array(names, dtype=object)
+        positions = treatment_positions(treatment_columns, names)
         treatments = tuple(self.encoder_.expanded_positions(positions))
-        sample = Sample(self.encoder_.expand(self._compact(frame)), weights, units, treatments)
+        sample = Sample(
+            self.encoder_.expand(self.encoder_.compact(frame)), weights, units, treatments
+        )
         return sample.take(weights > 0), outcome[weights > 0]
 
     def _fit_rows(
@@ -159,21 +185,33 @@ class ConditionalDensity(BaseEstimator, ABC):
 
     def laws(self, compact: Array) -> Any:
         """The laws at a few rows of numbers, for asking several questions of them."""
+        check_width(compact.shape[1], self.n_features_in_, type(self).__name__)
         return self.model_.at(self.encoder_.expand(compact))
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "model_")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.sparse = tags.target_tags.required = True
+        return tags
+
+    def _check_fitted(self) -> None:
+        if not self.__sklearn_is_fitted__():
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
 
     def _compact(self, X: Any, n_rows: int = 1) -> Array:
         """None stands for so many rows without columns."""
-        X = np.empty((n_rows, 0)) if X is None else X
-        if not hasattr(self, "encoder_"):
-            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+        self._check_fitted()
+        return self._encoded(np.empty((n_rows, 0)) if X is None else X)
+
+    def _encoded(self, X: Any) -> Array:
         if self.encoder_.is_compact(X):
             return X
-        frame = as_frame(X)
-        if not hasattr(X, "columns") and frame.shape[1] == self.n_features_in_:
-            frame = frame.set_axis(self.encoder_.names, axis=1)
-        return self.encoder_.compact(frame)
+        return self.encoder_.compact(table_as_fitted(X, self.encoder_.names, type(self).__name__))
 
     def _evaluate(self, X: Any, at: ArrayLike, ask: Callable[[Laws, Array], Array]) -> Array:
+        at = as_data(at)
         compact = self._compact(X, len(np.atleast_1d(at)))
         values = checked_values(at, len(compact))
         result = np.empty((len(compact), values.shape[1]))
@@ -182,19 +220,3 @@ class ConditionalDensity(BaseEstimator, ABC):
                 self.laws(compact[rows]), values if len(values) == 1 else values[rows]
             )
         return result if np.ndim(at) == 2 else result[:, 0]
-
-
-def checked_column(values: Any, name: str, n_rows: int) -> Array:
-    column = checked_outcome(_per_row(values, name, n_rows))
-    if np.isnan(column).any():
-        raise InputError(f"{name} has missing values. Fit on rows where it is known.")
-    return column
-
-
-def _per_row(values: Any, name: str, n_rows: int) -> pd.Series:
-    array = np.asarray(values)
-    if array.shape not in ((n_rows,), (n_rows, 1)):
-        raise InputError(
-            f"{name} has shape {array.shape}. Pass one value for each of {n_rows} rows."
-        )
-    return pd.Series(array.ravel(), name=name)

@@ -11,10 +11,11 @@ from scipy.special import softmax
 
 from dodensity.arrays import Array, Rng, thinned
 from dodensity.errors import InputError
-from dodensity.models.base import ConditionalDensity, checked_column
+from dodensity.models.base import ConditionalDensity
 from dodensity.models.cells import CellLaws, centres, tails
 from dodensity.models.classifier_mcd.pairs import N_PARTS, Pairing, Pool
 from dodensity.models.classifier_mcd.presets import Odds, Trainer, candidates
+from dodensity.models.columns import checked_column
 from dodensity.models.marginal import fit_marginal
 from dodensity.models.scaling import Scaling
 from dodensity.models.transform import Scored
@@ -97,7 +98,7 @@ class ClassifierMCD(ConditionalDensity):
         sample, outcome = self._training_rows(X, y, sample_weight, groups, treatment_columns)
         lone_X, lone_y = sample.X[:0], outcome[:0]
         if unpaired_X is not None:
-            lone_X = self.encoder_.expand(self._compact(unpaired_X))
+            lone_X = self.encoder_.expand(self._encoded(unpaired_X))
         if unpaired_y is not None:
             lone_y = checked_column(unpaired_y, "unpaired_y", len(np.atleast_1d(unpaired_y)))
         self.best_params_: dict[str, Any] = {}

@@ -7,12 +7,14 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.utils import Tags
 
 from dodensity.arrays import Array, Rng, chunks, rows_per_chunk
 from dodensity.data.frames import as_frame, find_column
 from dodensity.data.points import checked_points
 from dodensity.errors import InputError
-from dodensity.models.base import ConditionalDensity, checked_column
+from dodensity.models.base import ConditionalDensity
+from dodensity.models.columns import as_data, checked_column
 from dodensity.models.joint.outcomes import JointModel
 from dodensity.models.joint.scores import JointScores
 from dodensity.models.outcome import Rescaled
@@ -44,13 +46,16 @@ class JointDensity(ConditionalDensity):
         treatment_columns: Sequence[Hashable] = (),
     ) -> Self:
         """As `MCD.fit`, but `y` may have several columns."""
-        self.outcomes_ = list(as_frame(y).columns) if np.ndim(y) == 2 else [0]
-        options = (sample_weight, groups, treatment_columns)
-        if len(self.outcomes_) == 1:
-            return self._fit_rows(*self._training_rows(X, y, *options), self._fit_scores)
+        y, options = as_data(y), (sample_weight, groups, treatment_columns)
+        outcomes = list(as_frame(y).columns) if np.ndim(y) == 2 else [0]
+        if len(outcomes) <= 1:
+            sample, outcome = self._training_rows(X, y, *options)
+            self.outcomes_ = outcomes
+            return self._fit_rows(sample, outcome, self._fit_scores)
         table = as_frame(y)
         Y = np.column_stack([checked_column(c, str(n), len(table)) for n, c in table.items()])
         sample, used = self._training_rows(X, np.arange(len(Y)), *options)
+        self.outcomes_ = outcomes
         rng = np.random.default_rng(self.random_state)
         with single_threaded():
             self.model_ = JointModel.fit(sample, Y[used.astype(int)], self._fit_joint, rng)
@@ -58,6 +63,7 @@ class JointDensity(ConditionalDensity):
 
     def marginal(self, outcome: Hashable) -> Self:
         """The fitted model of one outcome, by name or position."""
+        self._check_fitted()
         if not self._is_joint:
             return self
         by_position = isinstance(outcome, int) and outcome not in self.outcomes_
@@ -88,6 +94,11 @@ class JointDensity(ConditionalDensity):
         )
         parts = chunks(len(compact), rows_per_chunk(size))
         return np.concatenate([self.laws(compact[rows]).sample(size, rng) for rows in parts])
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
 
     def _evaluate(self, *arguments: Any) -> Array:
         if self._is_joint:
