@@ -183,6 +183,7 @@ def fit(
         recoding,
         (*table.source.notes, *recoding.notes, *counts.notes(roles)),
         arguments | {"confounders": as_code("confounders", list(roles.confounders))},
+        table.path and table.path.resolve(),
     )
     for note in origin.notes:
         warnings.warn(note, DataWarning, stacklevel=2)

@@ -1,6 +1,6 @@
 """Where a study came from: enough to describe it, to read more rows alike, and to repeat it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +18,7 @@ class Origin:
     recoding: Recoding
     notes: tuple[str, ...]
     arguments: dict[str, str]  # of `fit`, as Python code
+    path: Path | None = field(repr=False)  # in full, so that no report replaces it; never shown
 
 
 def shareable(path: Any) -> str:
