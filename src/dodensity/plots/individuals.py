@@ -14,6 +14,7 @@ from dodensity.data.frames import find_column
 from dodensity.data.kinds import is_category
 from dodensity.data.tables import read_table
 from dodensity.errors import InputError
+from dodensity.plots.lettering import make_legible
 from dodensity.plots.panels import as_result, new_figure, pair_panels
 from dodensity.plots.style import GUIDE, colour, finish
 from dodensity.results.context import spelt
@@ -81,9 +82,10 @@ def plot_ellipses(
             panel.plot(*(own.mean(0)[:, None] + outline), color=shades.to_rgba(effect), lw=1.1)
     axes = list(panels.values())
     axes[0].set_title(_contrast(t, reference), loc="left", parse_math=False)
-    axes[0].figure.colorbar(shades, ax=axes, aspect=30).set_label(
-        f"Effect on {name}", parse_math=False
-    )
+    bar = axes[0].figure.colorbar(shades, ax=axes, aspect=30)
+    bar.set_label(f"Effect on {name}", parse_math=False)
+    for labelled in (axes[0], bar.ax):
+        make_legible(labelled)
     return as_result(axes)
 
 

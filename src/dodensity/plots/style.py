@@ -1,6 +1,7 @@
 """Colours, labels and bands that all plots share."""
 
 import textwrap
+import unicodedata
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -10,9 +11,12 @@ from matplotlib.axes import Axes
 from matplotlib.legend import Legend
 from matplotlib.ticker import ScalarFormatter
 
+from dodensity.plots.lettering import make_legible
+
 # Okabe and Ito's colour-blind-safe palette.
 _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#555555")
-
+_JOINERS = "\u200c\u200d"  # unprintable, but part of the spelling in Persian and Indian scripts
+_PAD = "\0"
 
 GUIDE: dict[str, Any] = {"color": "#999999", "linewidth": 0.8}  # for a line at 0, or a diagonal
 
@@ -58,11 +62,14 @@ def finish(
     ax.spines[["top", "right"]].set_visible(False)
     if handles:
         add_legend(ax, handles, names, heading, **placement)
+    else:
+        make_legible(ax)
 
 
 def add_legend(
     ax: Axes, handles: Sequence[Artist], names: Sequence[str], heading: str, **placement: Any
 ) -> Legend:
+    """The last step in labelling the axes."""
     legend = ax.legend(
         handles, ["-"] * len(names), title=fitted(heading, 30), frameon=False, **placement
     )
@@ -71,6 +78,7 @@ def add_legend(
         text.set(
             text=fitted(name, 40), parse_math=False
         )  # set afterwards, or a leading _ would hide it
+    make_legible(ax)
     return legend
 
 
@@ -84,8 +92,11 @@ def label_ticks(ax: Axes, labels: Iterable[Any]) -> None:
 
 def fitted(text: str, width: int) -> str:
     """At most two lines, and no control characters, which would spoil an SVG file."""
-    printable = "".join(c if c.isprintable() else " " for c in text)
-    return textwrap.fill(printable, width, max_lines=2, placeholder="...")
+    composed = unicodedata.normalize("NFC", text)
+    printable = (c if c.isprintable() or c in _JOINERS else " " for c in composed)
+    # A Chinese, Japanese or Korean letter takes the room of two.
+    padded = "".join(c + _PAD * (unicodedata.east_asian_width(c) in "WF") for c in printable)
+    return textwrap.fill(padded, width, max_lines=2, placeholder="...").replace(_PAD, "")
 
 
 def _tick(value: float, position: float) -> str:
