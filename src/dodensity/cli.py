@@ -2,6 +2,7 @@
 
 import csv
 import io
+import os
 import sys
 import warnings
 from collections.abc import Sequence
@@ -142,7 +143,7 @@ def estimate(
     effects
         Also write effects.csv there, with each row's expected effect.
     force
-        Replace earlier results there.
+        Replace earlier results there. The data are never replaced.
     sheet
         The workbook's sheet, if several hold the columns.
     decimal
@@ -164,8 +165,8 @@ def estimate(
     from dodensity.report.analysis import Analysis
     from dodensity.report.checks import Requests
     from dodensity.report.choices import parse_among, parse_by_column, parse_choices, reproduction
-    from dodensity.report.destination import check_free
-    from dodensity.report.files import owned, results_json, write_files, write_report
+    from dodensity.report.destination import Destination, with_home
+    from dodensity.report.files import names_at_stake, results_json, write_files, write_report
     from dodensity.report.text import reading_text, summary_text
 
     requests = Requests(
@@ -174,10 +175,10 @@ def estimate(
     requests.names()  # so that a mistyped statistic is refused before the fit
     is_page = out is not None and out.suffix.lower() in (".html", ".htm")
     if out is not None:
-        folder, names = (
-            (out.parent, [out.name]) if is_page else (out, owned(out, effects, requests))
-        )
-        check_free(folder, names, force)
+        out = with_home(out)
+        destination = Destination.of(out.parent if is_page else out, data, force)
+        folder = destination.real_folder
+        destination.check([out.name] if is_page else names_at_stake(folder, effects, requests))
     if effects and (out is None or is_page or method == "ipw"):
         raise dd.InputError("--effects needs a folder for --out, and a --method other than ipw.")
     outcomes, treatments, chosen = _columns(
@@ -222,12 +223,13 @@ def estimate(
             print(study[study.outcomes[0]].diagnostics(among=population), file=sys.stderr)
         raise
     if out is not None:  # first, so that a closed pipe cannot lose the files
-        command = reproduction(words, data)
+        command, notes = reproduction(words, data), []
         with progress_bar("Writing the report", None, sys.stderr.isatty()):
             if is_page:
-                write_report(analysis, out, command, force)
+                write_report(analysis, destination, out.name, command)
             else:
-                write_files(analysis, out, command, effects, force)
+                notes = write_files(analysis, destination, command, effects)
+        sys.stderr.writelines(f"Note: {note}\n" for note in notes)
         print(f"Saved the results in {out}", file=sys.stderr)
     print(results_json(analysis) if json else summary_text(analysis))
     if json:
@@ -238,6 +240,7 @@ def estimate(
 def demo() -> None:
     """Estimate how quitting smoking changes weight gain, and save a figure in this folder."""
     from dodensity.data.examples import NHEFS_CREDIT
+    from dodensity.plots.lettering import StandIns
     from dodensity.report.analysis import Analysis
     from dodensity.report.files import save_figure
     from dodensity.report.text import summary_text
@@ -253,9 +256,9 @@ def demo() -> None:
     )
     analysis = Analysis.of(study, reference="continue")
     names = (f"dodensity-demo{f'-{k}' * (k > 1)}.png" for k in count(1))
-    path = next(Path(name) for name in names if not Path(name).exists())
+    path = next(Path(name) for name in names if not os.path.lexists(name))
     print(summary_text(analysis), NHEFS_CREDIT, sep="\n\n")
-    save_figure(analysis, path)
+    save_figure(analysis, StandIns(), path)
     print(f"\nSaved the figure as {path}")
 
 
@@ -283,6 +286,9 @@ def _names(typed: str) -> list[str]:
 def main(arguments: Sequence[str] | None = None) -> int:
     """Returns the exit status: 2 for bad input."""
     words = list(sys.argv[1:] if arguments is None else arguments)
+    if arguments is None:
+        # No window is opened, and Matplotlib would not load with a backend that is absent here.
+        os.environ.pop("MPLBACKEND", None)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
@@ -290,7 +296,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
             # These are printed as notes instead.
             warnings.simplefilter("ignore", dd.DataWarning)
             warnings.simplefilter("ignore", dd.OverlapWarning)
-            warnings.filterwarnings("ignore", "Glyph")  # a letter that the figure's font lacks
             command, bound, unparsed = app.parse_args(words, exit_on_error=False, print_error=False)
             command(*bound.args, **bound.kwargs, **dict.fromkeys(unparsed, words))
     except BrokenPipeError:  # as when piped into head

@@ -107,7 +107,7 @@ class ConditionalDensity(BaseEstimator, ABC):
         treatment_columns: Sequence[Hashable],
     ) -> tuple[Sample, Array]:
         for learnt in ("model_", "feature_names_in_"):  # even if this fit fails
-            vars(self).pop(learnt, None)
+            self.__dict__.pop(learnt, None)
         name = type(self).__name__
         if y is None:
             raise InputError(f"{name} requires y to be passed, but the target y is None.")

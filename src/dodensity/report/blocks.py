@@ -1,21 +1,18 @@
 """What a page is made of. The template lays out each kind, and escapes all text."""
 
 import base64
-import io
-import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
-import matplotlib
 import pandas as pd
 from matplotlib.figure import Figure
 
+from dodensity.report.drawing import svg_of
 from dodensity.report.numbers import plain
 from dodensity.results.context import spelt
 
 _SIZE = (4.9, 3.5)  # inches: two fit side by side on paper, and one stays legible on a phone
-_SVG = {"svg.hashsalt": "dodensity", "svg.fonttype": "none", "font.size": 9.5}
 
 
 @dataclass(frozen=True)
@@ -50,13 +47,13 @@ class Picture:
     @classmethod
     def of(cls, description: str, draw: Callable[[Any], Any], scale: float = 1) -> Self:
         """`draw` is given the axes."""
-        svg = io.BytesIO()
-        with matplotlib.rc_context(_SVG), warnings.catch_warnings():  # type: ignore[arg-type]
-            warnings.filterwarnings("ignore", "Glyph")  # the browser has fonts of its own
+
+        def drawn() -> Figure:
             figure = Figure((_SIZE[0] * scale, _SIZE[1] * scale), layout="constrained")
             draw(figure.add_subplot())
-            figure.savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
-        encoded = base64.b64encode(svg.getvalue()).decode()
+            return figure
+
+        encoded = base64.b64encode(svg_of(drawn)).decode()
         return cls(description, f"data:image/svg+xml;base64,{encoded}", scale > 1)
 
 

@@ -1,40 +1,88 @@
-"""Writing that is whole or not at all, and never over earlier results unasked."""
+"""Where results go: never over the data, and over earlier results only when asked."""
 
-import tempfile
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
 from dodensity.errors import InputError
+from dodensity.report.replacement import Writer, nearest_existing, replace_together
 
 
-def check_free(folder: Path, names: Sequence[str], force: bool) -> None:
-    if not (existing := _nearest(folder)).is_dir():
-        raise InputError(f"{str(existing)!r} is a file. Give the name of a folder.")
-    for path in (folder / name for name in names):
-        if path.is_dir():
-            raise InputError(f"{str(path)!r} is a folder. Choose another name.")
-        if path.exists() and not force:
+@dataclass(frozen=True)
+class Destination:
+    folder: Path  # as given, for messages
+    real_folder: Path  # without links and "..", which is where files are looked for and put
+    data: Path | None  # the study's file or folder
+    force: bool
+
+    @classmethod
+    def of(cls, folder: Path, data: Path | None, force: bool) -> Self:
+        folder = with_home(folder)
+        return cls(folder, _real(folder), data and _real(with_home(data)), force)
+
+    def check(self, names: Iterable[str]) -> None:
+        """Refuses unless files of these names may be written, or deleted."""
+        paths = {self.folder / name: self.real_folder / name for name in names}
+        self._check_folder()
+        for shown, path in paths.items():  # first, since --force is no remedy for this
+            if self._is_data(path):
+                raise InputError(
+                    f"{str(shown)!r} is the data, which results never replace. "
+                    "Choose another folder or name for them."
+                )
+        for shown, path in paths.items():
+            if path.is_dir():
+                raise InputError(f"{str(shown)!r} is a folder. Choose another name.")
+            if os.path.lexists(path) and not self.force:
+                raise InputError(
+                    f"{str(shown)!r} already exists. "
+                    "Choose another name, or pass --force (force=True in Python) to replace it."
+                )
+
+    def write(self, writers: Mapping[str, Writer], stale: Iterable[str] = ()) -> None:
+        """Writes these files and deletes the `stale` ones, or else changes nothing."""
+        names = list(dict.fromkeys([*writers, *stale]))
+        self.check(names)
+        # Again once they are ready, since another run may have finished meanwhile.
+        replace_together(self.real_folder, names, writers, lambda: self.check(names))
+
+    def _check_folder(self) -> None:
+        existing = nearest_existing(self.real_folder)
+        if not existing.is_dir():
+            raise InputError(f"{str(existing)!r} is a file. Give the name of a folder.")
+        # A link among the data may lead out of their folder, so the name as given counts too.
+        places = (self.real_folder, Path(os.path.abspath(self.folder)))
+        if any(_same(own, self.data) for place in places for own in (place, *place.parents)):
             raise InputError(
-                f"{str(path)!r} already exists. "
-                "Choose another name, or pass --force (force=True in Python) to replace it."
+                f"{str(self.folder)!r} is within the data's folder, where results would be read "
+                "as data. Choose a folder outside it."
             )
+        if not os.access(existing, os.W_OK):
+            raise InputError(f"You may not write in {str(existing)!r}. Choose another folder.")
+
+    def _is_data(self, path: Path) -> bool:
+        return path.exists() and any(_same(path, file) for file in self._data_files())
+
+    def _data_files(self) -> Iterator[Path]:
+        if self.data is not None:
+            yield self.data
+            yield from self.data.rglob("*")
 
 
-@contextmanager
-def replacing(folder: Path, names: Sequence[str], force: bool) -> Iterator[Path]:
-    """Yields a scratch folder, whose files take the place of these names once all are finished."""
-    check_free(folder, names, force)
-    with tempfile.TemporaryDirectory(prefix=".dodensity-", dir=_nearest(folder)) as scratch:
-        yield Path(scratch)
-        check_free(folder, names, force)  # another run may have finished meanwhile
-        folder.mkdir(parents=True, exist_ok=True)
-        for name in names:
-            if Path(scratch, name).exists():
-                Path(scratch, name).replace(folder / name)
-            else:
-                (folder / name).unlink(missing_ok=True)  # it would belong to replaced results
+def with_home(path: Path) -> Path:
+    """Expands a leading ~, but unlike `Path.expanduser` keeps a name such as ~draft."""
+    return Path(os.path.expanduser(path))
 
 
-def _nearest(folder: Path) -> Path:
-    return next(path for path in (folder, *folder.absolute().parents) if path.exists())
+def _real(path: Path) -> Path:
+    return Path(os.path.realpath(path))
+
+
+def _same(first: Path, second: Path | None) -> bool:
+    """The system is asked, since names say nothing of links or of whether letter case counts."""
+    try:
+        return second is not None and first.samefile(second)
+    except OSError:
+        return False

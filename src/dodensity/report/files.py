@@ -2,9 +2,11 @@
 
 import json
 import math
+from collections.abc import Callable, Container
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
@@ -12,13 +14,22 @@ from dodensity import __version__
 from dodensity.errors import InputError
 from dodensity.report.analysis import Analysis
 from dodensity.report.checks import DIAGNOSTIC_TABLES, TABLES, Requests
-from dodensity.report.destination import check_free, replacing
+from dodensity.report.destination import Destination, with_home
+from dodensity.report.replacement import Writer
 from dodensity.results.tables import curve_table, dose_table
 from dodensity.study import Among, Study
 
-FILES = ("report.html", "summary.csv", "curves.csv", "results.json", "figure.png", "doses.csv")
-EFFECTS = "effects.csv"
-PICTURES = ("sensitivity", "decomposition")  # attributes of a `Question`
+if TYPE_CHECKING:
+    from dodensity.plots.lettering import StandIns
+
+FILES = ("report.html", "summary.csv", "curves.csv", "results.json", "figure.png")
+DOSES, EFFECTS = "doses.csv", "effects.csv"
+# These names may well be the user's, so an earlier run's files are told by their headers.
+_HEADERS = {
+    DOSES: b"statistic,dose,estimate,std_error,conf_low,conf_high,band_low,band_high",
+    EFFECTS: b"row,treatment,reference,effect",
+}
+PICTURES = ("balance", "sensitivity", "decomposition")  # the last two are asked of a `Question`
 
 
 def results_json(analysis: Analysis) -> str:
@@ -63,8 +74,9 @@ def save_report(
     """What `Study.report` does."""
     if at is not None and not pd.api.types.is_list_like(at):
         raise InputError("at= takes a list of treatments, or none for typical ones.")
-    path = path.expanduser()
-    check_free(path.parent, [path.name], force)
+    path = with_home(path)
+    destination = Destination.of(path.parent, study._origin.path, force)
+    destination.check([path.name])
     analysis = Analysis.of(study, () if at is None else list(at), reference, among, level)
     asked = {
         "at": at,
@@ -76,69 +88,99 @@ def save_report(
     data, *others = study._origin.arguments.items()
     arguments = "".join(f"    {name}={code},\n" for name, code in others)
     command = f"import dodensity as dd\n\nstudy = dd.fit(\n    {data[1]},\n{arguments})\n"
-    write_report(analysis, path, f"{command}study.report('reproduced.html'{options})", force)
+    command += f"study.report('reproduced.html'{options})"
+    write_report(analysis, destination, path.name, command)
     return path
 
 
-def write_report(analysis: Analysis, path: Path, command: str, force: bool) -> None:
-    from dodensity.report.page import report_html  # Matplotlib is slow to import
-
-    with replacing(path.parent, [path.name], force) as scratch:
-        (scratch / path.name).write_text(report_html(analysis, command), "utf-8", "replace")
+def write_report(analysis: Analysis, destination: Destination, name: str, command: str) -> None:
+    destination.write({name: partial(_write_page, analysis, command, {})})
 
 
 def write_files(
-    analysis: Analysis, folder: Path, command: str, with_effects: bool, force: bool
-) -> None:
-    with replacing(folder, owned(folder, with_effects, analysis.requests), force) as scratch:
-        report, summary, curves, results, figure, doses = (scratch / name for name in FILES)
-        write_report(analysis, report, command, force=False)
-        _write_csv(analysis.summary, summary)
-        _write_csv(analysis.table(lambda a: curve_table(a.others, a.reference, a.level)), curves)
-        results.write_text(results_json(analysis) + "\n", encoding="utf-8")
-        save_figure(analysis, figure)
-        if analysis.has_curve:
-            _write_csv(analysis.table(lambda a: dose_table(a.curve, a.level)), doses)
-        if with_effects:
-            _write_csv(analysis.table(Analysis.row_effects), scratch / EFFECTS)
-        for name, table in analysis.checks.items():
-            _write_csv(table, scratch / f"{name}.csv")
-            _save_picture(analysis, name, scratch / f"{name}.png")
+    analysis: Analysis, destination: Destination, command: str, with_effects: bool
+) -> list[str]:
+    """Returns any notes on the files."""
+    from dodensity.plots.lettering import StandIns  # Matplotlib is slow to import
+
+    report, summary, curves, results, figure = FILES
+    stand_ins = StandIns()
+
+    def table(make: Callable[[Any], pd.DataFrame]) -> Writer:
+        return lambda path: _write_csv(analysis.table(make), path)
+
+    writers: dict[str, Writer] = {
+        summary: partial(_write_csv, analysis.summary),
+        curves: table(lambda part: curve_table(part.others, part.reference, part.level)),
+        results: lambda path: path.write_text(results_json(analysis) + "\n", encoding="utf-8"),
+        figure: partial(save_figure, analysis, stand_ins),
+    }
+    if analysis.has_curve:
+        writers[DOSES] = table(lambda part: dose_table(part.curve, part.level))
+    if with_effects:
+        writers[EFFECTS] = table(Analysis.row_effects)
+    for name, check in analysis.checks.items():
+        writers[f"{name}.csv"] = partial(_write_csv, check)
+        if name in PICTURES:
+            writers[f"{name}.png"] = partial(_save_picture, analysis, name, stand_ins)
+    writers[report] = partial(_write_page, analysis, command, stand_ins.key)  # last, for the key
+    destination.write(writers, stale=_earlier_extras(destination.real_folder))
+    return [stand_ins.note] if stand_ins.key else []
 
 
-def owned(folder: Path, with_effects: bool, requests: Requests) -> list[str]:
-    """The files that a run writes, and those that an earlier one wrote. Others are the user's."""
-    checks = set(requests.names())
+def names_at_stake(folder: Path, with_effects: bool, requests: Requests) -> list[str]:
+    """What a run may write or delete there, as far as is known before the fit."""
+    asked = [*[EFFECTS] * with_effects, *_files_of_checks(requests.names())]
+    return [*FILES, DOSES, *asked, *_earlier_extras(folder)]
+
+
+def _earlier_extras(folder: Path) -> list[str]:
+    """What an earlier run wrote besides `FILES`. Anything else is the user's."""
+    names = []
     with suppress(OSError, ValueError, KeyError, TypeError):
-        checks |= set(json.loads((folder / "results.json").read_bytes())["checks"])
-    with suppress(OSError), (folder / EFFECTS).open("rb") as file:
-        with_effects |= file.readline().strip().endswith(b"row,treatment,reference,effect")
+        names += _files_of_checks(json.loads((folder / "results.json").read_bytes())["checks"])
+    for name, header in _HEADERS.items():
+        with suppress(OSError), (folder / name).open("rb") as file:
+            names += [name] * file.readline(200).strip().endswith(header)
+    return names
+
+
+def _files_of_checks(checks: Container[str]) -> list[str]:
     names = [name for name in (*TABLES, *DIAGNOSTIC_TABLES) if name in checks]
-    pictures = [f"{name}.png" for name in names if name in (*PICTURES, "balance")]
-    return [*FILES, *[EFFECTS] * with_effects, *(f"{name}.csv" for name in names), *pictures]
+    return [f"{name}.csv" for name in names] + [f"{name}.png" for name in names if name in PICTURES]
 
 
-def _save_picture(analysis: Analysis, name: str, path: Path) -> None:
+def _write_page(analysis: Analysis, command: str, stand_ins: dict[str, str], path: Path) -> None:
+    from dodensity.report.page import report_html  # Matplotlib is slow to import
+
+    path.write_text(report_html(analysis, command, stand_ins), "utf-8", "replace")
+
+
+def _save_picture(analysis: Analysis, name: str, stand_ins: "StandIns", path: Path) -> None:
     from dodensity.plots import stacked_figure
+    from dodensity.report.drawing import save_png
 
     parts = analysis.parts.values()
     if name == "balance":
-        stacked_figure([part.diagnostics for part in parts], 13).savefig(path, dpi=110)
-    elif name in PICTURES:
+        results, width = [part.diagnostics for part in parts], 13
+    else:
         results = [getattr(question, name) for part in parts for question in part.questions]
-        stacked_figure(results, 7).savefig(path, dpi=min(110, 6000 // len(results)))
+        width = 7
+    dpi = min(110, 6000 // len(results))
+    save_png(partial(stacked_figure, results, width), dpi, stand_ins, path)
 
 
-def save_figure(analysis: Analysis, path: Path) -> None:
+def save_figure(analysis: Analysis, stand_ins: "StandIns", path: Path) -> None:
     from dodensity import plots  # Matplotlib is slow to import
+    from dodensity.report.drawing import save_png
 
     if len(analysis.parts) > 1:
-        figure = plots.contour_figure([analysis.reference, *analysis.others])
+        draw = partial(plots.contour_figure, [analysis.reference, *analysis.others])
     elif analysis.curve:
-        figure = plots.curve_figure(analysis.curve)
+        draw = partial(plots.curve_figure, analysis.curve)
     else:
-        figure = plots.overview_figure(analysis.others, analysis.reference)
-    figure.savefig(path, dpi=130)
+        draw = partial(plots.overview_figure, analysis.others, analysis.reference)
+    save_png(draw, 130, stand_ins, path)
 
 
 def _write_csv(table: pd.DataFrame, path: Path) -> None:

@@ -1,7 +1,7 @@
 """The report: one HTML file that holds everything it shows."""
 
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from importlib.resources import files
 
 import jinja2
@@ -18,8 +18,8 @@ _MAX_TABLED_COLUMNS = 16
 _MAX_PAIRED_OUTCOMES = 5
 
 
-def report_html(analysis: Analysis, command: str) -> str:
-    """`command` is what reproduces it."""
+def report_html(analysis: Analysis, command: str, stand_ins: Mapping[str, str]) -> str:
+    """`command` is what reproduces it, and `stand_ins` the key to the PNG files beside it."""
 
     def for_each_outcome(section: Callable[[Analysis], Iterator[Block]]) -> list[Block]:
         blocks: list[Block] = []
@@ -56,6 +56,7 @@ def report_html(analysis: Analysis, command: str) -> str:
             columns=[Table("", header, columns[:_MAX_TABLED_COLUMNS], len(header))],
             other_columns=columns[_MAX_TABLED_COLUMNS:],
             command=command,
+            stand_ins=Table("", ["In the PNG files", "Label"], list(stand_ins.items()), 2),
             version=__version__,
         )
 
