@@ -16,7 +16,7 @@ from matplotlib.figure import Figure
 
 import dodensity as dd
 from dodensity.cli import main
-from dodensity.plots.style import fitted
+from dodensity.plots.style import abridged, fitted
 from tests.conftest import confounded, fit
 
 # Matplotlib warns of each letter that it draws as a box.
@@ -115,6 +115,7 @@ def test_png_files_share_a_key_and_the_report_keeps_the_labels(installed, capsys
 
 def test_wide_letters_take_the_room_of_two():
     assert fitted("体重" * 8, 20).split() == ["体重" * 5, "体重" * 3]
+    assert abridged("一二三四五六七八", 10) == "一二…六七八"
 
 
 def test_labels_are_not_given_to_tex(study):

@@ -9,7 +9,16 @@ from matplotlib.axes import Axes
 
 from dodensity.arrays import Array
 from dodensity.plots.panels import divided
-from dodensity.plots.style import GUIDE, add_legend, axes_or_new, colour, draw_curve, finish, fitted
+from dodensity.plots.style import (
+    GUIDE,
+    abridged,
+    add_legend,
+    axes_or_new,
+    colour,
+    draw_curve,
+    finish,
+    fitted,
+)
 from dodensity.results import Decomposition, Diagnostics, Sensitivity
 from dodensity.results.bounds import Breakdown
 from dodensity.results.context import spelt
@@ -142,5 +151,4 @@ def _draw_calibration(ax: Axes, tables: dict[Any, pd.DataFrame], title: str, wha
 def _shortened(term: str) -> str:
     """On one line, with the end of each factor, where categories differ."""
     factors = fitted(term, 1000).split(" * ")
-    room = 32 // len(factors)
-    return " * ".join(f if len(f) <= room else f"{f[:3]}…{f[4 - room :]}" for f in factors)
+    return " * ".join(abridged(factor, 32 // len(factors)) for factor in factors)

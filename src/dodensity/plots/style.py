@@ -93,10 +93,21 @@ def label_ticks(ax: Axes, labels: Iterable[Any]) -> None:
 def fitted(text: str, width: int) -> str:
     """At most two lines, and no control characters, which would spoil an SVG file."""
     composed = unicodedata.normalize("NFC", text)
-    printable = (c if c.isprintable() or c in _JOINERS else " " for c in composed)
-    # A Chinese, Japanese or Korean letter takes the room of two.
-    padded = "".join(c + _PAD * (unicodedata.east_asian_width(c) in "WF") for c in printable)
-    return textwrap.fill(padded, width, max_lines=2, placeholder="...").replace(_PAD, "")
+    printable = "".join(c if c.isprintable() or c in _JOINERS else " " for c in composed)
+    lines = textwrap.fill(_padded(printable), width, max_lines=2, placeholder="...")
+    return lines.replace(_PAD, "")
+
+
+def abridged(text: str, width: int) -> str:
+    """Without its middle, if it is too wide."""
+    padded = _padded(text)
+    kept = padded if len(padded) <= width else f"{padded[:3]}…{padded[4 - width :]}"
+    return kept.replace(_PAD, "")
+
+
+def _padded(text: str) -> str:
+    """A Chinese, Japanese or Korean letter takes the room of two."""
+    return "".join(c + _PAD * (unicodedata.east_asian_width(c) in ("W", "F")) for c in text)
 
 
 def _tick(value: float, position: float) -> str:
