@@ -15,6 +15,7 @@ _OPENMP = ThreadpoolController().select(user_api="openmp")
 @contextmanager
 def own_settings() -> Iterator[None]:
     """Single precision, gradients, and one thread. It goes around all torch code, and not twice."""
+    torch.get_num_threads()  # a thread's first call sets its count, which would undo ours
     with ExitStack() as stack:
         stack.enter_context(_PROCESS)
         stack.enter_context(_one_thread())
@@ -31,7 +32,6 @@ def own_settings() -> Iterator[None]:
 @contextmanager
 def _one_thread() -> Iterator[None]:
     """Small networks gain nothing from more, and their sums then keep one order."""
-    torch.get_num_threads()  # a thread's first call sets its count, which would undo ours
     with _OPENMP.limit(limits=1):  # which gives back any limit that this thread was under
         torch.set_num_threads(1)
         try:
@@ -40,19 +40,27 @@ def _one_thread() -> Iterator[None]:
             torch.set_num_threads(_PROCESS.n_threads)
 
 
+def _shared_thread_count() -> int:
+    """The one that new threads get. This thread may be under a limit of its own."""
+    with _OPENMP.limit(limits=1):
+        torch.init_num_threads()
+        return torch.get_num_threads()
+
+
 class _ProcessSettings:
     """Those that all threads share. The first fold to start sets them, and the last undoes that."""
 
     def __init__(self) -> None:
+        # Until a count is set, torch takes each thread's from OpenMP, which may be under a limit.
+        with ThreadPoolExecutor(1) as new_thread:
+            new_thread.submit(lambda: torch.set_num_threads(torch.get_num_threads())).result()
         self.n_threads = 1  # the user's
         self._lock, self._n_running, self._undo = Lock(), 0, ExitStack()
 
     def __enter__(self) -> None:
         with self._lock:
             if not self._n_running:
-                # This thread may be under a limit of its own, which a new one is not.
-                with ThreadPoolExecutor(1) as new_thread:
-                    self.n_threads = new_thread.submit(torch.get_num_threads).result()
+                self.n_threads = _shared_thread_count()
                 self._set_defaults()
             self._n_running += 1
 
