@@ -11,6 +11,7 @@ from typing import Any, get_args
 
 import numpy as np
 
+from dodensity.data.alignment import in_row_order
 from dodensity.data.frames import Header
 from dodensity.data.origin import Origin, as_code, shareable
 from dodensity.data.overview import column_table
@@ -36,8 +37,8 @@ from dodensity.joint_study import JointStudy
 from dodensity.models import DensityModel
 from dodensity.models.catalogue import canonical_name
 from dodensity.study import Among, Study
+from dodensity.treatments.known import KnownPropensities, is_known
 from dodensity.treatments.periods import check_not_before_and_after
-from dodensity.treatments.propensity import is_known
 from dodensity.treatments.treatment import Treatment, TreatmentType, declared_types, is_dose
 from dodensity.work import Work
 
@@ -173,7 +174,12 @@ def fit(
     assigned = Treatment.of(rows, types)
     if method == "ipw" and assigned.n_doses > 1:
         raise InputError("method='ipw' cannot weight for several doses. Use 'aipw' or 'plugin'.")
-    if not is_randomised:
+    notes = [*table.source.notes, *recoding.notes, *counts.notes(roles)]
+    if is_randomised:
+        given = in_row_order(propensity, data, "propensity=")
+        propensity = KnownPropensities.of(given, rows, assigned)
+        notes += propensity.notes
+    else:
         check_not_before_and_after(rows, assigned.arms)
     drawn, rows = summarised(drawn, rows, assigned, is_randomised, int(seed))
     origin = Origin(
@@ -181,7 +187,7 @@ def fit(
         column_table(drawn.frame, rows.schema, recoding.words, assigned.dose_names),
         reading,
         recoding,
-        (*table.source.notes, *recoding.notes, *counts.notes(roles)),
+        tuple(notes),
         arguments | {"confounders": as_code("confounders", list(roles.confounders))},
         table.path and table.path.resolve(),
     )

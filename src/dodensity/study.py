@@ -12,6 +12,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from dodensity.arrays import Array
+from dodensity.data.alignment import in_row_order
 from dodensity.data.checks import probabilities
 from dodensity.data.frames import find_column
 from dodensity.data.new_rows import read_new_rows
@@ -174,7 +175,7 @@ class Study(Displayed):
             One treatment as for `do`, or one for each row: a sequence, or for several treatments
             a table.
         """
-        return self._conditional(self._confounders_of(rows), t)
+        return self._conditional(self._confounders_of(rows), self._by_row(t, rows))
 
     def cate(self, rows: Any, t: Any, reference: Any) -> Array:
         """Each row's expected outcome under `t` less that under `reference`.
@@ -182,6 +183,7 @@ class Study(Displayed):
         Arguments are as for `conditional`. With several outcomes there is a column for each. The
         model's effects are corrected where its errors on held-out rows show a pattern.
         """
+        t, reference = self._by_row(t, rows), self._by_row(reference, rows)
         return self._effects(self._confounders_of(rows), t, reference)
 
     def cqte(self, rows: Any, t: Any, reference: Any, p: ArrayLike = 0.5) -> Array:
@@ -191,7 +193,9 @@ class Study(Displayed):
         """
         confounders, levels = self._confounders_of(rows), probabilities(p)
         levels = levels.reshape(1, -1) if levels.ndim else levels
-        first, second = (self._conditional(confounders, at) for at in (t, reference))
+        first, second = (
+            self._conditional(confounders, self._by_row(at, rows)) for at in (t, reference)
+        )
         return first.quantile(levels) - second.quantile(levels)
 
     def dose_range(self, arm: Any = None, among: Among = None) -> tuple[float, float]:
@@ -286,6 +290,10 @@ class Study(Displayed):
         for note in notes:
             warnings.warn(note, DataWarning, stacklevel=3)
         return encoder.with_summaries(confounders)
+
+    def _by_row(self, t: Any, rows: Any) -> Any:
+        is_one = isinstance(t, pd.Series) and set(t.index) == set(self.treatments)
+        return t if is_one else in_row_order(t, rows, "the treatment")
 
     def _assigned(self, confounders: Array, t: Any) -> Assigned:
         codes, doses, notes = assign(self._estimator.treatment, t, len(confounders))

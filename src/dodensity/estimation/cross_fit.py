@@ -16,7 +16,9 @@ from dodensity.models.learners import Classes
 from dodensity.treatments.arms import Arms
 from dodensity.treatments.chances import Chances, Probe
 from dodensity.treatments.dose_ratio import DoseBins, stabilised
-from dodensity.treatments.propensity import Mender, known_propensities
+from dodensity.treatments.known import KnownPropensities
+from dodensity.treatments.oversampling import Oversampling
+from dodensity.treatments.propensity import UNSUITED, Mender
 from dodensity.treatments.treatment import Treatment
 from dodensity.work import Work
 
@@ -29,9 +31,10 @@ Prediction = tuple[Array, Array, Array]  # one fold's rows, their chances and th
 class CrossFit:
     fits: list[FoldFit]
     bins: DoseBins | None
-    known: Any  # the user's probabilities, if any
+    known: KnownPropensities | None
     shares: Array | None  # the arms', if they depend on nothing
     crowding: float
+    oversampling: Oversampling | None
     mender: Mender | None = None
     bin_shares: Array | float = 1.0  # arms x bins
 
@@ -60,7 +63,9 @@ class CrossFit:
         own, ranks = _in_order(predictions)
         # With about as many columns as rows, all folds also shrink alike, which no gap shows.
         crowding = np.sqrt(1 + len(rows.encoder.owners()) / len(rows))
-        fitted = cls(fits, learners.bins, known, shares, crowding)
+        fitted = cls(
+            fits, learners.bins, known, shares, crowding, Oversampling.fit(rows, treatment.arms)
+        )
         if learners.arms not in (None, Classes):
             fitted = replace(fitted, mender=Mender.of(own[:, :, 0], rows, treatment.arms))
         fitted = replace(fitted, bin_shares=np.average(own[:, :, 2:], 0, rows.weights))
@@ -89,10 +94,12 @@ class CrossFit:
         elif self.shares is not None:
             own[:, :, 0], rival[:, :, 0] = self.shares, self.shares
         elif self.known is not None:
-            own[:, :, 0] = known_propensities(self.known, rows, treatment.arms)
+            own[:, :, 0] = self.known(rows, treatment.arms)
             rival[:, :, 0] = own[probed, :, 0]
         probe, models = Probe(probed, scale, self._chances(rival)), [fit.model for fit in self.fits]
-        return Nuisances(folds.of_row, models, self._chances(own), probe, ranks)
+        oversampling = self.oversampling(rows) if self.oversampling else None
+        chances = replace(self._chances(own), oversampling=oversampling)
+        return Nuisances(folds.of_row, models, chances, probe, ranks)
 
     def _chances(self, table: Array) -> Chances:
         seen = table[:, :, 1].copy() if any(fit.observation for fit in self.fits) else None
@@ -120,20 +127,13 @@ def _plan(
     """What each fold must learn; or else the arms' known chances, or their constant shares."""
     arms = treatment.arms
     is_classifier, is_model = hasattr(propensity, "predict_proba"), hasattr(propensity, "cdf")
-    is_known = propensity is not None and not (is_classifier or is_model)
+    is_known = isinstance(propensity, KnownPropensities)
     has_dose, has_arms = treatment.n_doses == 1, len(arms) > 1
-    if (
-        (is_known and len(arms.levels) <= treatment.zero_is_an_arm)
-        or (is_model and not has_dose)
-        or (is_classifier and not (has_dose or has_arms))
-    ):
-        raise InputError(
-            "This propensity= does not suit the treatment. Arms take a classifier or known "
-            "probabilities, one dose takes a classifier or a density model, and several take none."
-        )
+    if (is_model and not has_dose) or (is_classifier and not (has_dose or has_arms)):
+        raise InputError(UNSUITED)
     shares, arm_learner, dose_learner, bins = None, None, None, None
     if is_known:
-        known_propensities(propensity, rows, arms)  # so that a fault shows before the fit
+        propensity(rows, arms)  # so that a fault shows before the fit
     elif has_arms and rows.roles.confounders:
         arm_learner = propensity if is_classifier else Classes
     else:

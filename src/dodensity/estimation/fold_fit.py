@@ -11,7 +11,7 @@ from dodensity.models import DensityModel
 from dodensity.models.learners import Classes, Sample
 from dodensity.models.seeding import fit_density
 from dodensity.treatments.dose_ratio import DoseBins, DoseModel
-from dodensity.treatments.propensity import fit_classifier
+from dodensity.treatments.propensity import Classifier
 from dodensity.treatments.treatment import Treatment
 
 
@@ -28,7 +28,7 @@ class Learners:
 @dataclass(frozen=True)
 class FoldFit:
     model: DensityModel | None
-    propensity: Any
+    propensity: Classes | Classifier | None
     dose: DoseModel | None
     observation: Classes | None
 
@@ -40,7 +40,8 @@ class FoldFit:
         confounders, codes, observed = rows.design(index), arms.codes[index], rows.observed[index]
         weights, units = rows.weights[index], rows.subunits[index]
         model_rng, propensity_rng, observation_rng, dose_rng = rng.spawn(4)
-        model = propensity = dose = observation = None
+        propensity: Classes | Classifier | None = None
+        model = dose = observation = None
         if learners.outcome is not None:
             X = treatment.own_design(confounders, index)
             sample = Sample(X, weights, units, treatment.design_columns).take(observed)
@@ -51,7 +52,7 @@ class FoldFit:
             propensity = Classes.fit(sample, codes, len(arms), propensity_rng)
         elif learners.arms is not None:
             sample = Sample(confounders, weights, units)
-            propensity = fit_classifier(learners.arms, sample, codes, propensity_rng)
+            propensity = Classifier.fit(learners.arms, sample, codes, len(arms), propensity_rng)
         if learners.dose is not None and learners.bins is not None:
             dosed = np.isin(codes, treatment.dosed_arms())
             X = _dose_design(learners.dose, treatment, codes, confounders, features)

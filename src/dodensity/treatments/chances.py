@@ -20,6 +20,7 @@ class Chances:
     seen: Array | None  # None if no outcome is missing
     dose_ratios: Array
     bins: DoseBins | None
+    oversampling: Array | None = None  # rows x arms, with sampling weights
 
     def of(self, code: int, included_arms: Array, doses: Array | float | None) -> Array:
         """The chance of an observed outcome in an arm, over that of being in the population."""

@@ -13,7 +13,7 @@ from dodensity.arrays import Array, Rng
 from dodensity.errors import InputError
 from dodensity.models.learners import Sample
 from dodensity.models.seeding import fit_density
-from dodensity.treatments.propensity import fit_classifier
+from dodensity.treatments.propensity import Classifier
 
 _MODEL_BINS = 16
 _CLASSIFIER_BINS = 8  # a classifier shares nothing between bins, so it gets fewer
@@ -55,17 +55,15 @@ class DoseModel:
     @classmethod
     def fit(cls, learner: Any, bins: DoseBins, sample: Sample, doses: Array, rng: Rng) -> Self:
         if not hasattr(learner, "cdf"):
-            return cls(
-                fit_classifier(learner, sample, np.searchsorted(bins.tops, doses), rng), bins
-            )
+            codes = np.searchsorted(bins.tops, doses)
+            return cls(Classifier.fit(learner, sample, codes, len(bins.centres), rng), bins)
         return cls(fit_density(learner, sample, doses, rng), bins)
 
     def predict_proba(self, X: Array) -> Array:
         if hasattr(self.learner, "cdf"):
             chances = np.diff(self.learner.cdf(X, self.bins.tops[None, :]), prepend=0, append=1)
         else:
-            chances = np.zeros((len(X), len(self.bins.centres)))
-            chances[:, self.learner.classes_] = self.learner.predict_proba(X)
+            chances = self.learner.predict_proba(X)
         if not np.isfinite(chances).all():
             raise InputError("The propensity model returned NaN. Choose another, or the default.")
         return np.maximum(chances, 0)

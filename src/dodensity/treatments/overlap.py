@@ -60,9 +60,9 @@ def remedy(
     if (sites := rows.schema.sites) and (lacking := chances.propensities[:, at.code] == 0).any():
         share = np.average(lacking, weights=rows.weights)
         check = (
-            f"For {share:.0%} of the rows, no row with the same {sites.name!r} has that arm. If the "
-            f"treatment is assigned by {sites.name!r}, take that column out of the confounders, "
-            "and keep it as the cluster."
+            f"For {share:.0%} of the rows, no row with the same {sites.name!r} has that arm. "
+            f"If the treatment is assigned by {sites.name!r}, take that column out of the "
+            "confounders, and keep it as the cluster."
         )
     if n_overlap < MIN_ROWS or population.description == "overlap":
         return (

@@ -1,105 +1,83 @@
-"""Each row's chance of each arm: known, learnt, or from the user's classifier."""
+"""Each row's chance of each arm, from the user's classifier."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 from scipy.special import logit
+from sklearn import get_config
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
-from dodensity.arrays import Array, Rng, resampled
-from dodensity.data.checks import checked_numbers
+from dodensity.arrays import Array, Rng, effective_size
 from dodensity.data.rows import Rows
-from dodensity.errors import InputError, listing
+from dodensity.errors import InputError
 from dodensity.models.learners import Sample
 from dodensity.models.seeding import seeded_clone
 from dodensity.treatments.arms import Arms
 
-_AMPLE_ROWS = 20_000
-_KNOWN_FORMS = (
-    "Pass a classifier with predict_proba, or known probabilities: a dict from each arm to a "
-    "number or to one number per row. With two arms, a number, an array or a column name will do."
+UNSUITED = (
+    "This propensity= does not suit the treatment. Arms take a classifier or known "
+    "probabilities, one dose takes a classifier or a density model, and several take none."
 )
 
 
-def is_known(propensity: Any) -> bool:
-    """Whether the user's `propensity=` gives probabilities, and not something to fit."""
-    return propensity is not None and not any(
-        hasattr(propensity, m) for m in ("predict_proba", "cdf")
+@dataclass(frozen=True)
+class Classifier:
+    """A fitted clone of the user's classifier, whose chances are those in the population."""
+
+    fitted: Any
+    n_classes: int
+    present: Array  # the classes that it saw
+    priors: Array  # for each of those: the population's weight over the training rows'
+
+    @classmethod
+    def fit(cls, classifier: Any, sample: Sample, codes: Array, n_classes: int, rng: Rng) -> Self:
+        """One that cannot be relied on to use weights is given rows drawn by their weights.
+
+        Each class is drawn apart, so that a rare one keeps its rows, and its odds are put right
+        afterwards.
+        """
+        fitted, present = seeded_clone(classifier, rng), np.unique(codes)
+        priors, weights = np.ones(len(present)), sample.weights / sample.weights.mean()
+        if np.ptp(weights) == 0:
+            fitted.fit(sample.X, codes)
+        elif parameter := _weight_parameter(fitted):
+            fitted.fit(sample.X, codes, **{parameter: weights})
+        else:
+            drawn = [_drawn(np.flatnonzero(codes == code), weights, rng) for code in present]
+            priors = np.bincount(codes, weights)[present] / list(map(len, drawn))
+            index = rng.permutation(np.concatenate(drawn))
+            fitted.fit(sample.X[index], codes[index])
+        return cls(fitted, n_classes, present, priors)
+
+    def predict_proba(self, X: Array) -> Array:
+        chances = np.zeros((len(X), self.n_classes))
+        chances[:, self.present] = _checked(self.fitted.predict_proba(X)) * self.priors
+        return chances / chances.sum(1, keepdims=True)
+
+
+def _weight_parameter(classifier: Any) -> str | None:
+    """The argument of `fit` that takes them. A wrapper may accept weights, yet not hand them on."""
+    if get_config()["enable_metadata_routing"]:
+        return None
+    if isinstance(classifier, Pipeline):
+        name, last = classifier.steps[-1]
+        return (parameter := _weight_parameter(last)) and f"{name}__{parameter}"
+    parts = classifier.get_params().values() if hasattr(classifier, "get_params") else ()
+    is_wrapper = any(hasattr(part, "fit") for part in parts)
+    return (
+        "sample_weight"
+        if has_fit_parameter(classifier, "sample_weight") and not is_wrapper
+        else None
     )
 
 
-def known_propensities(given: Any, rows: Rows, arms: Arms) -> Array:
-    """Rows x arms. A lone number, array or column is the chance of the later of two arms."""
-    labels = [arms.label(code) for code in range(len(arms))]
-    shown = [labels[code] for code in arms.sorted_codes()]
-    if rows.propensity is not None:
-        given = checked_numbers(rows.propensity, "propensity")
-    elif isinstance(given, pd.DataFrame) and set(given.columns) == set(labels):
-        given = dict(given.items())
-    elif not isinstance(given, Mapping) and np.ndim(given) == 2:
-        given = dict(zip(shown, np.asarray(given).T, strict=False))
-    if not isinstance(given, Mapping) and len(arms) == 2:
-        later = _per_row(given, rows)
-        chances = np.column_stack([later if label == shown[1] else 1 - later for label in labels])
-    elif isinstance(given, Mapping) and set(given) == set(labels):
-        chances = np.column_stack([_per_row(given[label], rows) for label in labels])
-    else:
-        raise InputError(f"propensity= must cover the arms {listing(shown)}. {_KNOWN_FORMS}")
-
-    source = "propensity=" if rows.propensity is None else f"Column {rows.roles.propensity!r}"
-    invalid = ~((chances >= 0).all(1) & (np.abs(chances.sum(1) - 1) <= 0.02))
-    if invalid.any():
-        raise InputError(
-            f"{source} is missing or impossible in {invalid.sum():,} rows. "
-            "Give probabilities from 0 to 1 that add up to 1 over the arms."
-        )
-    impossible = chances[np.arange(len(rows)), arms.codes] == 0
-    if impossible.any():
-        raise InputError(
-            f"{source} gives {impossible.sum():,} rows no chance of the arm "
-            f"that they received. Check that it is the probability of {shown[-1]!r}."
-        )
-    return chances / chances.sum(1, keepdims=True)
-
-
-def _per_row(given: Any, rows: Rows) -> Array:
-    """From one number, or from one for each row of the table or of the population."""
-    try:
-        values, counts = np.asarray(given, dtype=float), rows.schema.counts
-    except (TypeError, ValueError):
-        raise InputError(
-            f"propensity= cannot be a {type(given).__name__}. {_KNOWN_FORMS}"
-        ) from None
-    if rows.propensity is not None:
-        return values
-    if values.shape == (counts.rows,):
-        return values[rows.positions]
-    if values.shape and not values.shape == (len(rows),) == (counts.usable,):
-        raise InputError(
-            f"propensity= has shape {values.shape} for {counts.rows:,} rows. {_KNOWN_FORMS}"
-        )
-    return np.broadcast_to(values, len(rows))
-
-
-def fit_classifier(classifier: Any, sample: Sample, codes: Array, rng: Rng) -> Any:
-    """A fitted clone of the user's classifier, weighted if it takes weights."""
-    fitted = seeded_clone(classifier, rng)
-    prefix, last = "", fitted
-    if isinstance(fitted, Pipeline):
-        prefix, last = f"{fitted.steps[-1][0]}__", fitted.steps[-1][1]
-    weights = {}
-    if np.ptp(sample.weights) > 0 and has_fit_parameter(last, "sample_weight"):
-        weights[f"{prefix}sample_weight"] = sample.weights / sample.weights.mean()
-    elif len(codes) > _AMPLE_ROWS:  # such as a sample that favours rare arms
-        kept = resampled(np.arange(len(codes)), sample.weights)
-        sample, codes = sample.take(kept), codes[kept]
-    fitted.fit(sample.X, codes, **weights)
-    return fitted
+def _drawn(index: Array, weights: Array, rng: Rng) -> Array:
+    """A systematic sample in proportion to the weights, of their effective size."""
+    count, ends = round(effective_size(weights[index])), np.cumsum(weights[index])
+    return index[np.searchsorted(ends / ends[-1], (np.arange(count) + rng.random()) / count)]
 
 
 @dataclass(frozen=True)
@@ -114,7 +92,7 @@ class Mender:
 
     @classmethod
     def of(cls, chances: Array, rows: Rows, arms: Arms) -> Self:
-        certain = ((_checked(chances) <= 0) | (chances >= 1)).any(1)
+        certain = ((chances <= 0) | (chances >= 1)).any(1)
         if not certain.any():
             return cls(None, [])
         model = LogisticRegression().fit(_log_odds(chances), arms.codes, sample_weight=rows.weights)
@@ -127,11 +105,11 @@ class Mender:
         return cls(model, [note])
 
     def __call__(self, chances: Array) -> Array:
-        return self.model.predict_proba(_log_odds(chances)) if self.model else _checked(chances)
+        return self.model.predict_proba(_log_odds(chances)) if self.model else chances
 
 
 def _log_odds(chances: Array) -> Array:
-    return logit(np.clip(_checked(chances), 0.001, 0.999))
+    return logit(np.clip(chances, 0.001, 0.999))
 
 
 def _checked(chances: Array) -> Array:

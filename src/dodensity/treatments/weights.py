@@ -92,7 +92,9 @@ class Weigher:
             check_enough(nearness, rows.units[informative], at)
         near = (counts @ nearness) ** 2 / (counts @ nearness**2)
         nearby = near / counts.sum()  # 1 for an arm
-        cap = max(_CAP * size * nearby / np.sqrt(min(near, size)), 2.0, 2 * size / counts.sum())
+        # The population's size, counted in rows with the mean sampling weight of these.
+        total = rows.weights @ members / (rows.weights[informative].sum() / counts.sum())
+        cap = max(_CAP * total * nearby / np.sqrt(min(near, size)), 2.0, 2 * total / counts.sum())
         rule = Rule(at, population, cap, kernel)
         if kernel:
             weights = self._weights(rule, informative[nearness > 0])[0]
@@ -110,7 +112,7 @@ class Weigher:
         return rule, weighting
 
     def weigh(self, rule: Rule) -> Weighting:
-        rows, probe, code, cap = self.rows, self.probe, rule.at.code, rule.cap
+        rows, probe, code, caps = self.rows, self.probe, rule.at.code, self._caps(rule)
         eligible, is_member, informative = self._roles(rule.at, rule.population)
         if rule.kernel:
             informative = informative[
@@ -121,9 +123,11 @@ class Weigher:
 
         given = (code, rule.population.included_arms, rule.kernel.dose if rule.kernel else None)
         chances = self.chances.of(*given)
-        unsupported = members * np.maximum(1 - cap * chances, 0)
+        unsupported = members * np.maximum(1 - caps * chances, 0)
         lacks_arm = (rows.sites is not None) & (self.chances.propensities[:, code] == 0)
-        ours, rivals = np.maximum([chances[probe.rows], probe.chances.of(*given)], 1 / cap)
+        ours, rivals = np.maximum(
+            [chances[probe.rows], probe.chances.of(*given)], 1 / caps[probe.rows]
+        )
         disagreement = members[probe.rows] * 2 * abs(rivals - ours) / (rivals + ours)
         doubt = np.zeros(len(rows))
         doubt[probe.rows] = probe.scale * (disagreement + unsupported[probe.rows])
@@ -148,4 +152,11 @@ class Weigher:
             doses = self.treatment.doses[index, 0]
             weights = weights * kernel.nearness(doses) * kernel.tilt(doses)
         own = self.chances.take(index).of(rule.at.code, rule.population.included_arms, doses)
-        return weights / np.maximum(own, 1 / rule.cap), own < 1 / rule.cap
+        least = 1 / self._caps(rule)[index]
+        return weights / np.maximum(own, least), own < least
+
+    def _caps(self, rule: Rule) -> Array:
+        """A row with a small sampling weight may stand for more rows before it weighs too much."""
+        if self.chances.oversampling is None:
+            return np.broadcast_to(rule.cap, len(self.rows))
+        return rule.cap * np.maximum(self.chances.oversampling[:, rule.at.code], 1.0, dtype=float)
