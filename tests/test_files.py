@@ -4,6 +4,7 @@ import csv
 import gzip
 import io
 import warnings
+import zipfile
 
 import numpy as np
 import pandas as pd
@@ -58,6 +59,9 @@ def test_text_files(tmp_path, variant):
     [
         (b"x;y\n1;1,234\n", "--decimal", {"decimal": ","}, 1.234),
         (b"x;y\n1;1.234\n", "--decimal", {"decimal": ","}, 1234),
+        (b"x\ty\n1\t1.234\n2\t987\n", "--decimal", {"decimal": ","}, 1234),
+        (b"x|y\n1|1.234\n", "--decimal", {"decimal": "."}, 1.234),
+        (b"x,y\n1,1.234\n2,987\n", "--decimal", {"decimal": ","}, 1234),
         (b'x,y\n1,"1,234"\n', "--decimal", {"decimal": "."}, 1234),
         (b"x,y\n1,03/04/2020\n", "--date-order", {"date_order": "dmy"}, "2020-04-03"),
         (b"x,y\n1,03/04/2020\n", "--date-order", {"date_order": "mdy"}, "2020-03-04"),
@@ -83,6 +87,122 @@ def test_what_shows_late_in_a_long_file_is_not_misread(tmp_path, monkeypatch):
     assert frame.iloc[[0, -1]].to_numpy().tolist() == [[1, "007", "a"], [2.6, "none", "é"]]
 
 
+@pytest.mark.parametrize("block_bytes", [1 << 22, 512])
+@pytest.mark.parametrize("column", [0, 1, 2])
+@pytest.mark.parametrize(
+    "strays",
+    [
+        {40: '"as before'},
+        {40: '"as before', 41: '"as before'},
+        {40: '"as before', 45: '5 feet"'},
+        {40: '"', 42: '"'},
+        {40: '"as before', 41: '"fine, thanks"'},
+    ],
+)
+def test_a_stray_quote_loses_no_rows(tmp_path, monkeypatch, strays, column, block_bytes):
+    monkeypatch.setattr(delimited, "_BLOCK_BYTES", block_bytes)
+    rows = [["x", "y"], *([str(k), "0.5"] for k in range(300))]
+    for k, row in enumerate(rows):
+        row.insert(column, strays.get(k, "fine"))
+    (tmp_path / "t.csv").write_text("\n".join(map(",".join, rows)))
+    with pytest.raises(dd.InputError, match="quote"):
+        read(tmp_path / "t.csv", ["x", "y"])
+
+
+def test_quoted_line_breaks_and_inch_marks_are_kept(tmp_path):
+    text = 'x,note,y\n1,"Main St, 4\nYork, UK",2\n3,"a, b, c\nd, e, f\ng",4\n5,5" nail,6\n'
+    (tmp_path / "t.csv").write_text(text)
+    assert read(tmp_path / "t.csv", ["x", "note", "y"]).to_numpy().tolist() == [
+        [1, "Main St, 4 York, UK", 2],
+        [3, "a, b, c d, e, f g", 4],
+        [5, '5" nail', 6],
+    ]
+
+
+def saved_labels(folder, labels, encoding):
+    (folder / "t.csv").write_bytes("\n".join(["x,g", *(f"1,{g}" for g in labels)]).encode(encoding))
+    return folder / "t.csv"
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp1252"])
+@pytest.mark.parametrize(
+    "label", ["A\xd7B", "été", "ação", "Größe", "µg/m³", "à jeun", "€€", "SÃO", "Töölö", "«Île»"]
+)
+def test_western_text_needs_no_encoding(tmp_path, label, encoding):
+    assert read(saved_labels(tmp_path, [label], encoding), ["x", "g"]).g.tolist() == [label]
+
+
+@pytest.mark.parametrize(
+    ("encoding", "labels"),
+    [
+        ("gbk", ["对照", "治疗"]),
+        ("cp1251", ["да", "нет"]),
+        ("shift_jis", ["対照", "治療"]),
+        ("cp1253", ["ίσως", "όχι"]),
+        ("utf-16-le", ["yes", "no"]),
+    ],
+)
+def test_other_encodings_are_asked_for(tmp_path, encoding, labels):
+    path = saved_labels(tmp_path, labels, encoding)
+    for wrong in (None, "utf-8"):
+        with pytest.raises(dd.InputError, match="--encoding"):
+            read(path, ["x", "g"], encoding=wrong)
+    assert read(path, ["x", "g"], encoding=encoding).g.tolist() == labels
+
+
+def test_two_encodings_in_one_file_are_refused(tmp_path):
+    (tmp_path / "t.csv").write_bytes("x,g\n1,café\n".encode() + "2,café\n".encode("cp1252"))
+    with pytest.raises(dd.InputError, match="--encoding"):
+        read(tmp_path / "t.csv", ["x", "g"])
+
+
+@pytest.mark.parametrize("name", ["t.xpt", "t.sav", "t.dta"])
+def test_encodings_of_statistical_files(tmp_path, name):
+    path = tmp_path / name
+    WRITERS[name](pd.DataFrame({"g": ["QQQ", "x"]}), path)
+    path.write_bytes(path.read_bytes().replace(b"QQQ", "нет".encode("cp1251")))
+    with pytest.raises(dd.InputError, match="--encoding"):
+        read(path, ["g"])
+    assert read(path, ["g"], encoding="windows_1251").g.tolist() == ["нет", "x"]
+
+
+def test_an_archive_must_hold_one_table(tmp_path):
+    with zipfile.ZipFile(tmp_path / "t.zip", "w") as archive:
+        archive.writestr("data/t.csv", "x,y\n1,2\n")
+        archive.writestr("__MACOSX/data/._t.csv", "\0")
+    assert read(tmp_path / "t.zip", ["y"]).y.tolist() == [2]
+    with zipfile.ZipFile(tmp_path / "t.zip", "a") as archive:
+        archive.writestr("u.csv", "x,y\n3,4\n")
+    with pytest.raises(dd.InputError, match=r"2 files.*Unpack"):
+        read(tmp_path / "t.zip", ["y"])
+
+
+@pytest.mark.parametrize(
+    "keys", [[10, 2, 33], [0.5, 1.125, 2.0], [True, False, True], ["038", "38", "1e5"]]
+)
+def test_partition_keys_keep_their_type(tmp_path, keys):
+    pd.DataFrame({"x": range(3), "key": keys}).to_parquet(tmp_path / "t", partition_cols=["key"])
+    found = read(tmp_path / "t", ["x", "key"]).sort_values("x").key.tolist()
+    assert found == keys and type(found[0]) is type(keys[0])
+
+
+@pytest.mark.parametrize(
+    ("name", "log"),
+    [
+        ("Delta", "_delta_log/0.json"),
+        ("Hudi", ".hoodie/hoodie.properties"),
+        ("Iceberg", "metadata/v1.metadata.json"),
+    ],
+)
+def test_folders_that_keep_deleted_rows_are_refused(tmp_path, table, name, log):
+    for file in (log, "data/old.parquet"):
+        (tmp_path / "t" / file).parent.mkdir(parents=True)
+        table.to_parquet(tmp_path / "t" / file)
+    for folder in (tmp_path, tmp_path / "t", tmp_path / "t/data"):
+        with pytest.raises(dd.InputError, match=name):
+            read(folder, ["y"])
+
+
 def test_names_that_differ_only_in_case_must_be_spelt_exactly(tmp_path):
     (tmp_path / "t.csv").write_text("age,Age\n1,2\n")
     assert read(tmp_path / "t.csv", ["Age"]).Age[0] == 2
@@ -97,6 +217,9 @@ WRITERS = {
     "t.xpt": pyreadstat.write_xport,
     "t.parquet": pd.DataFrame.to_parquet,
     "t.tsv.gz": lambda table, path: table.to_csv(path, sep="\t"),
+    "t.csv.xz": pd.DataFrame.to_csv,
+    "t.csv.zip": pd.DataFrame.to_csv,
+    "T.CSV.BZ2": pd.DataFrame.to_csv,
 }
 
 

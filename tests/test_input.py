@@ -35,7 +35,14 @@ def test_less_common_column_types(table):
     assert high.mean().value > low.mean().value
 
 
+def test_sorted_timestamps_are_no_identifier(table):
+    table["b"] = 1_700_000_000 + np.random.default_rng(1).integers(1, 9000, 600).cumsum()
+    assert fit(table).columns.set_index("column").type["b"] == "number"
+
+
 BAD_TABLES = {
+    "'b' holds several values in one cell.*--exclude b": lambda d: d.assign(b=[[1, 2]] * 600),
+    "'a' holds several values in one cell": lambda d: pa.table(d.assign(a=[{"k": 1}] * 600)),
     "no column 'y'. Did you mean 'yy'": lambda d: d.rename(columns={"y": "yy"}),
     "'y' holds 'high'.*Recode": lambda d: d.assign(y=d.y.astype(object).mask(d.y > 3, "high")),
     "'y' holds infinity.*Replace": lambda d: d.assign(y=d.y.mask(d.y > 3, np.inf)),
@@ -55,6 +62,8 @@ BAD_TABLES = {
     "Expected a table": lambda d: 3,
 }
 BAD_OPTIONS = {
+    "encoding='klingon' is unknown": {"encoding": "klingon"},
+    "encoding='base64' is unknown": {"encoding": "base64"},
     "'t' is given both as treatment and as confounder": {"confounders": ["a", "t"]},
     "'y' and 'Y' are the same column": {"confounders": ["Y"]},
     "'b' has negative weights": {"confounders": ["a"], "weights": "b"},

@@ -46,8 +46,6 @@ def test_missing_codes(table):
         np.testing.assert_allclose(
             figures(quick(holes.astype(object).where(holes.notna(), stray))), expected
         )
-    with pytest.warns(dd.DataWarning, match="'b' holds -9, far.*--missing -9"):
-        quick(holes.fillna({"b": -9}))
 
 
 def test_a_stray_word_never_makes_numbers_a_category(table):

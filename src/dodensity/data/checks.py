@@ -1,6 +1,7 @@
 """Checks of a single column or argument. Each refusal names the cause and the remedy."""
 
 import re
+from collections.abc import Hashable
 from numbers import Integral
 
 import numpy as np
@@ -9,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from dodensity.arrays import Array
 from dodensity.data.frames import folded
-from dodensity.data.kinds import is_category
+from dodensity.data.kinds import in_days, is_category, is_duration
 from dodensity.data.reading import flag
 from dodensity.errors import InputError, listing
 
@@ -18,7 +19,9 @@ _ID_NAME = re.compile(r"(^|[\W_])(id|key|index|seqn?|rownames?|unnamed.*)$", re.
 
 
 def checked_numbers(column: pd.Series, role: str) -> Array:
-    """Finite floats, with NaN for missing cells."""
+    """Finite floats, with NaN for missing cells. Durations are in days."""
+    if is_duration(column):
+        column = in_days(column)
     if column.dtype.kind not in "fiub":
         cells = column.astype(object)
         numbers = pd.to_numeric(cells.map(_number_or_text), errors="coerce")
@@ -57,6 +60,19 @@ def checked_weights(column: pd.Series) -> Array:
                 "be zero or more: correct those rows, or remove them."
             )
     return weights
+
+
+def check_single_values(column: pd.Series, name: object) -> None:
+    if column.dtype.kind not in "OV" or pd.api.types.infer_dtype(column) in (
+        "string",
+        "categorical",
+    ):
+        return
+    for cell in (cell for cell in column.dropna() if not isinstance(cell, Hashable)):
+        raise InputError(
+            f"Column {name!r} holds several values in one cell, such as {str(cell)[:40]}. Split it "
+            f"into columns of single values, or leave it out: {flag('exclude', name)}."
+        )
 
 
 def check_confounder(column: pd.Series, n_filled: int | None = None) -> None:
@@ -107,8 +123,8 @@ def _is_row_number(cells: pd.Series, n_filled: int) -> bool:
     if len(cells) < 20 or (values != np.round(values)).any() or not cells.is_unique:
         return False
     named = _ID_NAME.search(re.sub(r"(?<=[a-z])(?=[A-Z])", "_", str(cells.name)))
-    consecutive = np.ptp(values) < 1.2 * n_filled
-    return bool(named or consecutive or (cells.dtype.kind != "f" and cells.is_monotonic_increasing))
+    is_consecutive = np.ptp(values) < 1.2 * n_filled
+    return bool(named or is_consecutive)
 
 
 def checked_size(size: object) -> int:

@@ -13,6 +13,8 @@ from scipy.sparse import issparse
 from dodensity.arrays import Array
 from dodensity.errors import InputError, listing
 
+_LONG_INTEGERS = {pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype()}
+
 
 def as_frame(table: Any) -> pd.DataFrame:
     if isinstance(table, pd.DataFrame):
@@ -20,7 +22,12 @@ def as_frame(table: Any) -> pd.DataFrame:
     if isinstance(table, pa.Table) or (
         hasattr(table, "__arrow_c_stream__") and hasattr(table, "columns")
     ):
-        return pa.table(table).to_pandas()
+        arrow = pa.table(table)
+        frame = arrow.to_pandas()
+        for name, cells in zip(arrow.column_names, arrow.columns, strict=True):
+            if cells.null_count and cells.type in _LONG_INTEGERS and name in frame:
+                frame[name] = from_arrow(cells).array
+        return frame
     if isinstance(table, dict) and table and all(map(np.isscalar, table.values())):
         return pd.DataFrame([table])  # one row
     if issparse(table):
@@ -31,6 +38,11 @@ def as_frame(table: Any) -> pd.DataFrame:
         f"Expected a table with rows and columns, but got a {type(table).__name__}. "
         "Pass a pandas, polars or Arrow table."
     )
+
+
+def from_arrow(cells: pa.ChunkedArray, **options: Any) -> pd.Series:
+    """Empty cells do not make long integers floats, in which identifiers would merge."""
+    return cells.to_pandas(types_mapper=_LONG_INTEGERS.get if cells.null_count else None, **options)
 
 
 def folded(name: object) -> str:

@@ -1,5 +1,6 @@
 """Rows that a fitted study is asked about."""
 
+from collections.abc import Hashable
 from dataclasses import replace
 from typing import Any
 
@@ -9,6 +10,7 @@ import pandas as pd
 from dodensity.arrays import Array
 from dodensity.data.encoding import Encoder
 from dodensity.data.origin import Origin
+from dodensity.data.reading import Labelling
 from dodensity.data.tables import Table
 from dodensity.errors import InputError, listing
 
@@ -17,7 +19,10 @@ def read_new_rows(data: Any, encoder: Encoder, origin: Origin) -> tuple[Array, l
     """Their confounders in compact form, and notes on values that the fit never saw."""
     try:
         data = dict(data) if isinstance(data, pd.Series) else data
-        table = Table.open(data, encoder.names, replace(origin.reading, sheet=None))
+        # A few rows may hold only those labels of a column that look like numbers.
+        labelling: dict[Hashable, Labelling] = dict.fromkeys(origin.recoding.texts, "text")
+        reading = replace(origin.reading, sheet=None, labelling=labelling)
+        table = Table.open(data, encoder.names, reading)
         frame = origin.recoding(table.read(encoder.names))
     except InputError as error:
         raise InputError(f"The rows must be a table with every confounder. {error}") from None

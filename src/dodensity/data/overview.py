@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dodensity.data.kinds import is_category, is_date
+from dodensity.data.kinds import in_days, is_category, is_date, is_duration
 from dodensity.data.rows import Schema
 from dodensity.errors import listing
 
@@ -43,8 +43,10 @@ def _labels(column: pd.Series) -> str:
 
 
 def _range(column: pd.Series) -> str:
-    if column.dtype.kind == "m" or not column.count():
+    if not column.count():
         return ""
+    if is_duration(column):
+        return f"{_range(in_days(column))} days"
     numbers = column if column.dtype.kind in "fiub" else pd.to_numeric(column, errors="coerce")
     ends = np.array([numbers.min(), numbers.max()], float)
     return " to ".join(f"{end:,.0f}" if 1e4 <= abs(end) < 1e15 else f"{end:.4g}" for end in ends)

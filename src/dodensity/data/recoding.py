@@ -4,7 +4,7 @@ The rules are read off a table once, and then apply to any rows with the same co
 """
 
 import re
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Self
@@ -12,24 +12,26 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from dodensity.data.apart import labelled_codes
 from dodensity.data.checks import check_no_stray_text
+from dodensity.data.codes import doubtful, keeps_all, missing_flag
+from dodensity.data.dates import as_durations, spells_durations
 from dodensity.data.encoding import MAX_LEVELS
 from dodensity.data.frames import Header, folded, plain_number, suggestion
-from dodensity.data.kinds import is_category
+from dodensity.data.kinds import FEW_VALUES, is_category, is_date
 from dodensity.data.reading import Reading, as_list, by_column, flag
 from dodensity.data.roles import Roles
-from dodensity.data.text import NO_NUMBER
-from dodensity.errors import InputError
+from dodensity.data.text import NO_AND_YES, NO_NUMBER
+from dodensity.errors import InputError, listing
 
 Step = Callable[[pd.Series], pd.Series]
 
-_NO_AND_YES = [("no", "yes"), ("n", "y"), ("false", "true"), ("f", "t"), ("nein", "ja")]
-_NO_AND_YES += [("non", "oui"), ("no", "si"), ("no", "sí")]
+# Such a label on a value that does not stand apart raises a question. It never decides.
 _NO_ANSWER = re.compile(
-    r"\b(missing|refus\w+|unknown|don.?t know|do not know|dk|no (answer|response)|"
-    r"not (applicable|available|asked|stated|ascertained)|inapplicable|n/?a)\b"
+    r"([\W\d]*\b(missing|refus\w+|unknown|don.?t know|do not know|dk|no (answer|response)|"
+    r"not (applicable|available|asked|stated|ascertained|sure)|inapplicable|n/?a|niu|"
+    r"(prefer not|declined)( to say)?)\b( (to answer|or|value|data))?)+\W*"
 )
-_SENTINELS = (-9, -99, -999, -9999, 999, 9999, 99999)
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,7 @@ class Recoding:
     steps: dict[Hashable, list[Step]]
     words: dict[Hashable, dict[Any, Any]]  # for an outcome of words, the number of each
     notes: list[str]
+    texts: list[Hashable]  # the confounders whose cells are labels as they are spelt
 
     @classmethod
     def of(
@@ -52,17 +55,26 @@ class Recoding:
         missing = {_used(k, header, "missing"): v for k, v in by_column(reading.missing).items()}
         orders = {_used(k, header, "order"): v for k, v in by_column(reading.order).items()}
         nominal = [_used(name, header, "categories") for name in as_list(reading.categories)]
-        recoding = cls({}, {}, [])
+        recoding = cls({}, {}, [], [])
         for name, role in roles.by_column().items():
-            plan = _Plan(frame[name], recoding)
-            plan.declare_missing(missing.get(None, []) + missing.get(name, []), reading.missing)
+            plan = _Plan(frame[name], recoding, keeps_all(reading, name))
+            is_label = name in nominal or name == roles.cluster or types.get(name) == "arms"
+            plan.declare_missing(missing.get(None, []) + missing.get(name, []), is_label)
             labels = value_labels.get(name, {})
             if role == "outcome":
-                plan.score(labels, orders.get(name) or orders.get(None, []))
+                order = orders.get(name) or orders.get(None, [])
+                plan.read_durations(is_quantity=not order)
+                plan.score(labels, order)
+            elif role == "weights":
+                plan.drop_codes(labels)
             elif role in ("treatment", "confounder"):
-                is_nominal = True if name in nominal else {"dose": False}.get(types.get(name, ""))
-                plan.name_levels(labels, is_nominal)
-                if plan.is_text() and not types.get(name):
+                is_dose = types.get(name) == "dose"
+                if not is_label:
+                    plan.read_durations(is_quantity=is_dose)
+                if role == "confounder" and not labels and plan.is_spelt():
+                    recoding.texts.append(name)
+                plan.name_levels(labels, True if name in nominal else False if is_dose else None)
+                if plan.is_text() and not types.get(name) and not is_label:
                     check_no_stray_text(plan.column)
                 plan.settle_spellings(reading.spellings, role)
         return recoding
@@ -88,28 +100,37 @@ class _Plan:
 
     column: pd.Series
     recoding: Recoding
+    keeps_all: bool  # that the user has not declared missing
 
-    def declare_missing(self, codes: list[Any], declared: Any) -> None:
+    def declare_missing(self, codes: list[Any], is_label: bool) -> None:
+        if not is_label and pd.api.types.infer_dtype(self.column) == "decimal":
+            self._add(_as_floats)
         if self.is_text() and (strays := _no_numbers_among_numbers(self.column, codes)):
-            self._add(_as_numbers, strays=strays)
+            if is_label and self.is_spelt():
+                codes = codes + strays
+            else:
+                self._add(_as_numbers, strays=strays)
         if codes:
             self._add(_without, codes=codes)
-        if declared is None and (code := _sentinel(self.column)) is not None:
-            self._note(
-                f"holds {code}, far from its other values. It is taken as a real value. "
-                f"If it means missing, pass {flag('missing', code)}."
-            )
+
+    def read_durations(self, is_quantity: bool) -> None:
+        """A few values such as 08:00 or "7 days" stay labels, unless a quantity is needed."""
+        if self.is_text():
+            cells = self.column.dropna().unique()
+            if len(cells) > (0 if is_quantity else FEW_VALUES) and spells_durations(cells):
+                self._add(as_durations)
 
     def name_levels(self, labels: dict[Any, str], is_nominal: bool | None) -> None:
         """A column is nominal if most of its values have a label, unless the user says."""
         if not labels and not is_nominal:
             return
         values = sorted(self.column.dropna().unique().tolist(), key=_numbers_first)
-        answers = [v for v in values if not _NO_ANSWER.search(folded(labels.get(v, "")))]
         if is_nominal is None:
+            codes, doubts = self._codes(labels)
+            answers = [value for value in values if value not in codes + doubts]
             is_nominal = 2 * sum(value in labels for value in answers) > len(answers)
         if not is_nominal:
-            return self._drop_non_answers(labels)
+            return self.drop_codes(labels)
         names = pd.Series([" ".join(str(labels.get(v, plain_number(v))).split()) for v in values])
         twins = names.map(folded).duplicated(keep=False)
         names[twins] = [f"{names[k]} ({plain_number(values[k])})" for k in names.index[twins]]
@@ -124,6 +145,8 @@ class _Plan:
             label: commonest.setdefault(folded(label).rstrip("."), label)
             for label in counts.index[counts > 0][: MAX_LEVELS + 1]
         }
+        if role == "treatment" and spellings is None:
+            self._note_equal_numbers(list(names))
         twin = next((label for label, name in names.items() if label != name), None)
         if twin is None:
             return
@@ -138,9 +161,19 @@ class _Plan:
         else:
             self._note(f"{finding} They are taken to differ.")
 
+    def _note_equal_numbers(self, labels: list[Any]) -> None:
+        cells = pd.Series(labels, dtype=object)
+        numbers = _numbers_in(labels)
+        if numbers.notna().all() and (is_twin := numbers.duplicated(keep=False)).any():
+            self._note(
+                f"spells one number in several ways: {listing(cells[is_twin], 4)}. They are taken "
+                f"to differ. If they do not, pass {flag('spellings', 'merge')}."
+            )
+
     def score(self, labels: dict[Any, str], order: list[Any]) -> None:
         """Makes an outcome of words a number: its place in their order, from 0."""
-        self._drop_non_answers(labels)
+        listed = set(map(folded, order))  # the user has given these a place
+        self.drop_codes(labels, {code for code in labels if folded(labels[code]) in listed})
         if not (labels or order or self.is_text()):
             return
         values = self.column.dropna().unique().tolist()
@@ -149,7 +182,7 @@ class _Plan:
             return
         if not order and getattr(self.column.dtype, "ordered", False):
             order = list(self.column.cat.categories)
-        order = order or next((list(p) for p in _NO_AND_YES if set(words.values()) <= set(p)), [])
+        order = order or next((list(p) for p in NO_AND_YES if set(words.values()) <= set(p)), [])
         if not order:  # codes stay as they are, and other text is refused later
             self.recoding.words[self.column.name] = {
                 labels[value]: plain_number(value) for value in sorted(labels.keys() & set(values))
@@ -164,12 +197,35 @@ class _Plan:
         self.recoding.words[self.column.name] = {word: k for k, word in enumerate(order)}
         self._add(_scored, scores={value: places[word] for value, word in words.items()})
 
-    def _drop_non_answers(self, labels: dict[Any, str]) -> None:
-        """A code labelled "Refused" is no quantity, though a file seldom declares it missing."""
-        for code, label in labels.items():
-            if _NO_ANSWER.search(folded(label)) and (count := self.column.isin([code]).sum()):
-                self._add(_without, codes=[code])
-                self._note(f"has the label {label!r} in {count:,} rows, which count as missing.")
+    def drop_codes(self, labels: dict[Any, str], real: Collection[Any] = ()) -> None:
+        """A labelled value apart from the others is no quantity, though files seldom declare it."""
+        if self.keeps_all:
+            return
+        codes, doubts = ([v for v in own if v not in real] for own in self._codes(labels))
+        if doubts:
+            finding = f"labelled {listing(labels[value] for value in doubts)}"
+            raise doubtful({self.column.name: doubts}, finding)
+        for code in codes:
+            self._note(
+                f"has the label {labels[code]!r} on {plain_number(code)}, apart from its other "
+                f"values. Those {self.column.eq(code).sum():,} rows count as missing. To keep "
+                f"them, pass {missing_flag({self.column.name: []})}."
+            )
+        if codes:
+            self._add(_without, codes=codes)
+
+    def _codes(self, labels: dict[Any, str]) -> tuple[list[Any], list[Any]]:
+        """The labelled values that are missing, and those that may be."""
+        labels = {code: label for code, label in labels.items() if not isinstance(code, str)}
+        if not labels or self.column.dtype.kind not in "fiu":
+            return [], []
+        codes, doubts = labelled_codes(self.column, labels)
+        worded = (code for code, label in labels.items() if _NO_ANSWER.fullmatch(folded(label)))
+        doubts += [code for code in worded if code not in codes and self.column.eq(code).any()]
+        return codes, sorted(set(doubts))
+
+    def is_spelt(self) -> bool:
+        return self.is_text() and all(isinstance(c, str) for c in self.column.dropna().unique())
 
     def is_text(self) -> bool:
         return self.column.dtype.kind == "O" and is_category(self.column)
@@ -184,16 +240,39 @@ class _Plan:
 
 
 def _without(column: pd.Series, codes: list[Any]) -> pd.Series:
-    if column.dtype.kind == "O":
-        spelt = {folded(plain_number(code)) for code in codes}
-        absent = [cell for cell in column.dropna().unique() if folded(plain_number(cell)) in spelt]
-    elif column.dtype.kind in "fiu":
-        absent = list(pd.to_numeric(pd.Series(codes, dtype=object), errors="coerce").dropna())
+    """A code matches however it is stored: -99 is also -99.0, "-99.00" and a decimal."""
+    numbers = _numbers_in(codes).dropna()
+    if column.dtype.kind in "iu":
+        whole = numbers[numbers % 1 == 0].tolist()
+        return column.convert_dtypes().mask(column.isin(whole))
+    if column.dtype.kind == "f":
+        with np.errstate(over="ignore"):
+            single = numbers.astype(np.float32)
+        # In single precision, 99.9 is 99.90000153, and stays so when it is widened.
+        rounded = single if column.dtype.itemsize < 8 else single[numbers % 1 != 0]
+        return column.mask(column.isin([*numbers.tolist(), *rounded.tolist()]))
+    cells = pd.Series(list(column.dropna().unique()), dtype=object)
+    spelt = {folded(plain_number(code)) for code in codes}
+    if is_date(column):
+        spelt |= {text[:10] for text in spelt if text.endswith(" 00:00:00")}
+        is_absent = cells.map(lambda day: str(day)[:10]).isin(spelt)
+    elif column.dtype.kind == "O":
+        is_absent = cells.map(folded).isin(spelt)
+        may_be_number = ~cells.map(str).astype(str).str.match(r"0\d")  # 099 is another label
+        is_absent |= may_be_number & _numbers_in(cells).isin(numbers)
     else:
         return column
-    return column.astype("Int64" if column.dtype.kind in "iu" else column.dtype).mask(
-        column.isin(absent)
-    )
+    return column.mask(column.isin(cells[is_absent].tolist()))
+
+
+def _numbers_in(cells: Iterable[Any]) -> pd.Series:
+    return pd.to_numeric(pd.Series(list(map(str, cells)), dtype=object), errors="coerce")
+
+
+def _as_floats(column: pd.Series) -> pd.Series:
+    """Text, which only new rows can hold, is left for a later check to name."""
+    is_decimal = pd.api.types.infer_dtype(column) in ("decimal", "empty")
+    return column.astype(object).where(column.notna()).astype(float) if is_decimal else column
 
 
 def _no_numbers_among_numbers(column: pd.Series, codes: list[Any]) -> list[Any]:
@@ -208,17 +287,6 @@ def _no_numbers_among_numbers(column: pd.Series, codes: list[Any]) -> list[Any]:
 
 def _as_numbers(column: pd.Series, strays: list[Any]) -> pd.Series:
     return pd.to_numeric(column.astype(object).mask(column.isin(strays))).convert_dtypes()
-
-
-def _sentinel(column: pd.Series) -> int | None:
-    """A code that surveys use for a missing value, alone at one end of the column."""
-    if column.dtype.kind not in "fi" or not column.count():
-        return None
-    for code in {column.min(), column.max()}.intersection(_SENTINELS):
-        others = column[column != code].dropna()
-        if len(others) and (others.min() >= -1 if code < 0 else others.max() < code / 3):
-            return int(code)
-    return None
 
 
 def _renamed(column: pd.Series, names: dict[Any, Any]) -> pd.Series:

@@ -11,6 +11,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from dodensity.data.checks import check_single_values
 from dodensity.data.files import Source, open_file
 from dodensity.data.files.source import unreadable
 from dodensity.data.frames import Header, as_frame
@@ -55,6 +56,8 @@ class Table:
         else:
             with unreadable(self.path):
                 columns = list(map(_whole_if_possible, self.source.read(positions)))
+        for name, column in zip(names, columns, strict=True):
+            check_single_values(column, name)
         cells = (_as_typed(c) if _has_short_labels(c) else c for c in columns)
         frame = pd.DataFrame(dict(enumerate(cells)), copy=False)
         frame.columns = _index(names)
@@ -110,6 +113,7 @@ def _tidied(block: pd.DataFrame, short: list[Hashable], is_file: bool) -> pd.Dat
     """What `Table.read` does to whole columns."""
     block = block.copy(deep=False)
     for name, column in list(block.items()):
+        check_single_values(column, name)
         own = _whole_if_possible(column) if is_file else column
         block[name] = _as_typed(own) if name in short and own.dtype == np.float32 else own
     return block

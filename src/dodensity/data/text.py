@@ -7,13 +7,17 @@ from typing import Self
 
 import pandas as pd
 
+from dodensity.data.dates import parse_dates
 from dodensity.data.frames import folded
-from dodensity.data.reading import DateOrder, Decimal, Reading, by_column, flag
+from dodensity.data.kinds import FEW_VALUES
+from dodensity.data.reading import DateOrder, Decimal, Labelling, Reading, by_column, flag
 from dodensity.errors import InputError
 
 MISSING = ["", ".", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null"]
 # Among numbers these are missing too, but among labels they may be labels.
 NO_NUMBER = re.compile(r"(?i)\s*(\.[a-z]?|n[./]?a\.?|nan|nat|null|#[a-z/0]+[!?]?|<na>|\\n|)\s*")
+NO_AND_YES = [("no", "yes"), ("n", "y"), ("false", "true"), ("f", "t"), ("nein", "ja")]
+NO_AND_YES += [("non", "oui"), ("no", "si"), ("no", "sí")]
 
 _DIGITS = r"[+-]?(?:(?:[1-9]\d{{0,2}}(?:[{1}]\d{{3}})+|\d+)(?:[{0}]\d*)?|[{0}]\d+)(?:[eE][+-]?\d+)?"
 _NUMBERS: dict[Decimal, re.Pattern[str]] = {
@@ -28,13 +32,8 @@ _REWRITES = [
     (r"^\((.+)\)$", r"-\1"),
     (r"^([\d.,]+)-$", r"-\1"),
 ]
-_TIME = r"(?:[ T]\d{1,2}:\d\d.*)?"
-_NUMBERED_DATE = rf"(\d{{1,2}})[./-](\d{{1,2}})[./-](?:\d\d|\d{{4}}){_TIME}"
-_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
-_PLAIN_DATE = (
-    rf"(?:\d{{4}}[./-]\d{{1,2}}[./-]\d{{1,2}}|\d{{1,2}}[ -]?{_MONTH}[ -]?\d{{2,4}}"
-    rf"|{_MONTH} \d{{1,2}},? \d{{4}}){_TIME}"
-)
+# Leading zeros, more digits than a float holds, or a letter as in well 1E5.
+_NO_QUANTITY = r"0\d+(\.\d*)?|-?\d{16,}|\d+[eE]\d+"
 
 
 @dataclass(frozen=True)
@@ -45,6 +44,7 @@ class Notation:
     points_may_group: bool  # whether 1.234 is in doubt then
     date_order: DateOrder | None
     missing: dict[str | None, list[str]]
+    labelling: dict[str, Labelling]
 
     @classmethod
     def of(cls, reading: Reading, cells: Iterable[object], points_may_group: bool) -> Self:
@@ -60,12 +60,8 @@ class Notation:
             for name, codes in by_column(reading.missing).items()
         }
         decimal = reading.decimal or (shown[0] if len(shown) == 1 else None)
-        return cls(decimal, points_may_group, reading.date_order, missing)
-
-    @property
-    def plain_mark(self) -> Decimal | None:
-        """The decimal mark, if a column can be read with it without a closer look."""
-        return self.decimal or (None if self.points_may_group else ".")
+        labelling = {folded(name): kind for name, kind in reading.labelling.items()}
+        return cls(decimal, points_may_group, reading.date_order, missing, labelling)
 
     def parse(self, column: pd.Series) -> pd.Series:
         """Numbers, dates or booleans if every cell is one, and otherwise tidy labels.
@@ -80,14 +76,29 @@ class Notation:
         is_absent = text.isin(MISSING) | text.map(folded).isin(declared)
         text, others = text[~is_absent], cells[~is_text].infer_objects()
         filled = text[~text.str.fullmatch(NO_NUMBER).astype(bool)].str.normalize("NFKC")
+        labelling = self.labelling.get(folded(column.name))
         parsed = None
-        if len(filled) or len(others):
-            readers = (self._numbers, self._dates, _booleans)
-            tries = (read(filled, others, column.name) for read in readers)
-            parsed = next((values for values in tries if values is not None), None)
+        if (len(filled) or len(others)) and labelling != "text":
+            parsed = self._values(filled, others, column.name, labelling)
         if parsed is None:
             parsed = pd.concat([text, others.map(_label).astype(object)])
         return parsed.reindex(codes).reset_index(drop=True).rename(column.name)
+
+    def _values(
+        self, cells: pd.Series, others: pd.Series, name: object, labelling: Labelling | None
+    ) -> pd.Series | None:
+        """None if the cells are labels."""
+        if labelling == "labels" and cells.str.fullmatch(_NO_QUANTITY).any():
+            return None
+        try:
+            if (numbers := self._numbers(cells, others, name)) is not None:
+                return None if _merges_labels(numbers, cells, others, labelling) else numbers
+            dates = parse_dates(cells, others, name, self.date_order)
+        except InputError:
+            if labelling == "labels":  # which need no value
+                return None
+            raise
+        return _booleans(cells, others) if dates is None else dates
 
     def _numbers(self, cells: pd.Series, others: pd.Series, name: object) -> pd.Series | None:
         # A few labels are enough to rule out numbers.
@@ -101,7 +112,9 @@ class Notation:
             return None
         mark = marks[0] if len(marks) == 1 else self.decimal
         if mark is None:
-            for cell in plain[plain.str.contains("[,.]" if self.points_may_group else ",")]:
+            # Hundreds beside 1.234 are as in a column of thousands, whatever parts the cells.
+            may_group = self.points_may_group or plain.str.fullmatch(r"-?\d{3}").any()
+            for cell in plain[plain.str.contains("[,.]" if may_group else ",")]:
                 raise InputError(
                     f"Column {name!r} holds numbers such as {cell!r}, whose mark may be for "
                     f"decimals or thousands. Give the decimal mark: {flag('decimal', ',')}, or a "
@@ -111,41 +124,25 @@ class Notation:
         numbers = plain.astype(float) / cells.str.endswith("%").map({True: 100.0, False: 1.0})
         return pd.concat([numbers.astype(float), others.astype(float)])
 
-    def _dates(self, cells: pd.Series, others: pd.Series, name: object) -> pd.Series | None:
-        if pd.api.types.infer_dtype(others) not in ("empty", "date", "datetime", "datetime64"):
-            return None
-        if not cells.str.fullmatch(f"(?i){_PLAIN_DATE}|{_NUMBERED_DATE}").all():
-            return None
-        leading = cells.str.extract(f"^{_NUMBERED_DATE}").dropna().astype(int)
-        day_first, month_first = (leading > 12).any()
-        if day_first and month_first:
-            examples = [cells[leading[part].idxmax()] for part in leading]
-            raise InputError(
-                f"Column {name!r} holds both {examples[0]!r} and {examples[1]!r}, so it mixes "
-                "day-first and month-first dates. Save them all as year-month-day."
-            )
-        if len(leading) and not (day_first or month_first or self.date_order):
-            raise InputError(
-                f"Column {name!r} holds dates such as {cells[leading.index[0]]!r}, where the day "
-                f"or the month may come first. Give the order: {flag('date_order', 'dmy')}, or mdy."
-            )
-        day_first = day_first or (not month_first and self.date_order == "dmy")
-        parts = [(cells[leading.index], day_first), (cells.drop(leading.index), False)]
-        dates = pd.concat(
-            pd.to_datetime(part, format="mixed", dayfirst=first, errors="coerce", utc=True)
-            for part, first in (*parts, (others, False))
-            if len(part)
-        )
-        for cell in cells[dates[cells.index].isna()]:
-            raise InputError(f"Column {name!r} holds {cell!r}, which is not a date. Correct it.")
-        return dates
+
+def _merges_labels(
+    numbers: pd.Series, cells: pd.Series, others: pd.Series, labelling: Labelling | None
+) -> bool:
+    """Whether two labels, such as 1.1 and 1.10, would become one number."""
+    if labelling is None:
+        return False
+    if labelling == "maybe arms":
+        if numbers.nunique() > FEW_VALUES:
+            return False
+        cells = cells.str.replace(r"[.,]0+$", "", regex=True)  # programs write 1 or 1.0 for one arm
+    return len({*cells, *map(_label, others)}) > numbers.nunique()
 
 
 def _have_digits(cells: pd.Series) -> bool:
     return bool(cells.head(20).str.contains(r"\d").all())
 
 
-def _booleans(cells: pd.Series, others: pd.Series, name: object) -> pd.Series | None:
+def _booleans(cells: pd.Series, others: pd.Series) -> pd.Series | None:
     words = pd.concat([cells, others.map(str).astype(object)]).str.lower()
     return words.eq("true").astype("boolean") if words.isin(["true", "false"]).all() else None
 

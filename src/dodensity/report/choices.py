@@ -44,7 +44,10 @@ def _cells(text: str) -> list[str]:
 
 
 def parse_by_column(typed: Sequence[str]) -> dict[Hashable, list[str]] | None:
-    """Values such as -9,-8 for every column, which stand under None, or age=999 for one."""
+    """Values such as -9,-8 for every column, which stand under None, or age=999 for one.
+
+    Nothing, as in "" or age=, is an empty list.
+    """
     values: dict[Hashable, list[str]] = {}
     for text in typed:
         name, _, cells = text.rpartition("=")
@@ -69,7 +72,9 @@ def _value(study: Study, name: Hashable, text: str) -> Any:
     if name in study.doses:
         return text if pd.isna(number) else number
     position = [other for other in study.treatments if other not in study.doses].index(name)
-    labels = (arm[position] if isinstance(arm, tuple) else arm for arm in study.arms)
+    labels = [arm[position] if isinstance(arm, tuple) else arm for arm in study.arms]
+    if text in labels:
+        return text
     return next((x for x in labels if folded(x) == folded(text) or x == number), text)
 
 

@@ -1,40 +1,42 @@
 """CSV and TSV files, read as a stream of batches of which only the columns in use are kept."""
 
-import codecs
 import csv
 import io
 from collections.abc import Hashable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import reduce
 from itertools import chain, islice
 from pathlib import Path
 
-import charset_normalizer
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from dodensity.data.files import layout
+from dodensity.data.files import characters, layout
+from dodensity.data.files.quotes import check_no_swallowed_rows, stray_quote
 from dodensity.data.files.source import Source
+from dodensity.data.frames import folded, from_arrow
+from dodensity.data.kinds import FEW_VALUES
 from dodensity.data.reading import Reading
 from dodensity.data.text import MISSING, Notation
 from dodensity.errors import InputError
 
 _SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", " ": "spaces"}
-_ENCODINGS = {"utf_8": "UTF-8", "utf_16": "UTF-16", "cp1252": "Windows-1252"}
 _BLOCK_BYTES = 1 << 22
 _TYPES = (pa.int64(), pa.float64(), pa.string())  # each holds whatever those before it do
+_DECIMAL_POINT = r"\.(\d{0,2}|\d{4,})(\D|$)|(^-?0?|\d{4})\."  # that cannot part thousands
 
 
 def open_delimited(path: Path, known: Sequence[Hashable], reading: Reading) -> Source:
-    encoding = _encoding(path)
-    with _utf8(path, encoding) as stream:
+    encoding = reading.encoding or characters.encoding_of(path)
+    with characters.as_utf8(path, encoding) as stream:
         lines = list(islice(io.TextIOWrapper(stream, "utf-8-sig"), layout.TOP_ROWS))
     if not "".join(lines).strip():
         raise InputError(f"{path.name} is empty. It needs a header and rows of data.")
     if any(line.count("\0") > 2 for line in lines[:2]):
-        raise _not_text(path)
+        raise characters.not_text(path)
     splits = {separator: _records(lines, separator) for separator in _SEPARATORS}
     headers = {mark: layout.header_of(rows, known) for mark, (rows, _) in splits.items()}
     separator = max(headers, key=lambda mark: headers[mark][1])
@@ -43,37 +45,18 @@ def open_delimited(path: Path, known: Sequence[Hashable], reading: Reading) -> S
     if body and {len(row) for row in body[:20]} == {len(header) + 1}:
         # Either each row ends in a separator, or R has put row names in front.
         header = ["", *header] if any(row[-1].strip() for row in body[:20]) else [*header, ""]
-    notation = Notation.of(reading, chain(*body), points_may_group=separator == ";")
+    notation = Notation.of(reading, chain(*body), points_may_group=separator != ",")
     is_padded = f"{separator} " in lines[ends[position] - 1]
-    file = _Delimited(path, encoding, separator, ends[position], is_padded, header, notation)
-    features = [f"text with {_SEPARATORS[separator]}", _ENCODINGS[encoding]]
+    is_guess = encoding == characters.WESTERN and not reading.encoding
+    if is_guess:
+        characters.check_western(path, header)
+    file = _Delimited(
+        path, encoding, is_guess, separator, ends[position], is_padded, header, notation
+    )
+    features = [f"text with {_SEPARATORS[separator]}", characters.NAMES.get(encoding, encoding)]
     features += ["decimal commas"] * (notation.decimal == ",")
     features += [f"header on line {ends[position]}"] * (position > 0)
     return Source(header, ", ".join(features), file.columns, file.notes)
-
-
-def _encoding(path: Path) -> str:
-    """That of the first stretch that is not plain ASCII."""
-    with pa.input_stream(path) as stream:
-        blocks = iter(lambda: stream.read(_BLOCK_BYTES), b"")
-        sample = next((block for block in blocks if not block.isascii()), b"")
-        while sample[-1:] > b"\x7f" and (more := stream.read(2)):  # to end on a whole character
-            sample += more
-    matches = charset_normalizer.from_bytes(sample, cp_isolation=list(_ENCODINGS), threshold=1.0)
-    if (best := matches.best()) is None:
-        raise _not_text(path)
-    return best.encoding
-
-
-def _not_text(path: Path) -> InputError:
-    return InputError(
-        f"{path.name} is not a text file. Give it the extension of its format: .parquet, .xlsx, "
-        ".dta, .sav, .sas7bdat, .xpt or .csv.gz."
-    )
-
-
-def _utf8(path: Path, encoding: str) -> pa.NativeFile:
-    return pa.transcoding_input_stream(pa.input_stream(path), codecs.lookup(encoding).name, "utf-8")
 
 
 def _records(lines: list[str], separator: str) -> tuple[list[list[str]], list[int]]:
@@ -93,6 +76,7 @@ def _records(lines: list[str], separator: str) -> tuple[list[list[str]], list[in
 class _Delimited:
     path: Path
     encoding: str
+    may_be_garbled: bool
     separator: str
     skipped_lines: int
     is_padded: bool
@@ -111,9 +95,11 @@ class _Delimited:
             cells = pa.chunked_array([part.cast(kind, safe=False) for part in parts.pop(j)], kind)
             if kind == pa.string():
                 labels = cells.dictionary_encode().to_pandas().rename(self.header[j].strip())
+                if self.may_be_garbled:
+                    characters.check_western(self.path, labels.cat.categories)
                 columns[j] = self.notation.parse(labels)
             else:
-                columns[j] = cells.to_pandas()
+                columns[j] = from_arrow(cells)
             del cells
             pa.default_memory_pool().release_unused()
         return [columns[j] for j in positions]
@@ -125,21 +111,35 @@ class _Delimited:
             for j in types:
                 cells = pc.utf8_trim_whitespace(batch.column(j))
                 cells = pc.if_else(pc.is_in(cells, pa.array(MISSING)), None, cells)
-                tries = (self._cast(cells, kind) for kind in _TYPES[_TYPES.index(types[j]) :])
+                labelling = self.notation.labelling.get(folded(self.header[j]))
+                kinds = _TYPES[_TYPES.index(types[j]) :]
+                tries = (self._cast(cells, kind, labelling) for kind in kinds)
                 parts[j].append(next(part for part in tries if part is not None))
                 types[j] = parts[j][-1].type
         return parts
 
-    def _cast(self, cells: pa.Array, kind: pa.DataType) -> pa.Array | None:
-        if kind == pa.float64() and (mark := self.notation.plain_mark) != ".":
-            if mark is None or pc.any(pc.match_substring(cells, ".")).as_py():
+    def _cast(self, cells: pa.Array, kind: pa.DataType, labelling: str | None) -> pa.Array | None:
+        """None if the cells are not of this kind, or if they need the notation's closer look."""
+        if kind == pa.string():
+            return cells
+        if labelling == "maybe arms" and len(cells.unique()) > FEW_VALUES + 1:  # and the empty cell
+            labelling = None
+        if labelling == "text" or (labelling and kind == pa.float64()):
+            return None
+        if kind == pa.float64() and self.notation.decimal != ".":
+            has_points = pc.any(pc.match_substring(cells, ".")).as_py()
+            if self.notation.decimal == ",":
+                if has_points:
+                    return None
+                cells = pc.replace_substring(cells, ",", ".")
+            elif has_points and not pc.any(pc.match_substring_regex(cells, _DECIMAL_POINT)).as_py():
                 return None
-            cells = pc.replace_substring(cells, ",", ".")
         try:
             cells[:100].cast(kind)  # a cast that fails is slow
-            return cells.cast(kind)
+            numbers = cells.cast(kind)
         except pa.ArrowInvalid:
             return None
+        return None if labelling and not numbers.cast(pa.string()).equals(cells) else numbers
 
     def _batches(self) -> Iterator[pa.RecordBatch]:
         """All cells as text, without blank rows and the footer."""
@@ -159,17 +159,20 @@ class _Delimited:
         names, misfits = list(map(str, range(len(self.header)))), []
 
         def on_misfit(row: pyarrow.csv.InvalidRow) -> str:
-            if row.actual_columns == 1 and layout.is_remark(row.text):
+            # Under a stray quote, all the rows that follow look like one remark.
+            is_open = row.text.count('"') % 2 or row.text.count(self.separator) >= len(names) - 1
+            is_lone = row.actual_columns == 1 and not (is_open and _has_lines(row.text))
+            if is_lone and layout.is_remark(row.text):
                 self.notes.append(layout.skipped(row.text))
             elif row.text.strip(f" \t\x1a{self.separator}"):
                 misfits.append(row)
             return "skip"
 
-        stream = _utf8(self.path, self.encoding)
+        stream = characters.as_utf8(self.path, self.encoding)
         if self.is_padded:  # Arrow honours a quote only right after the separator
             padded, tight = f'{self.separator} "'.encode(), f'{self.separator}"'.encode()
             stream = pa.TransformInputStream(stream, lambda b: bytes(b).replace(padded, tight))
-        with stream:
+        with stream, _quotes_blamed(self.path):
             for batch in pyarrow.csv.open_csv(
                 stream,
                 pyarrow.csv.ReadOptions(
@@ -181,12 +184,32 @@ class _Delimited:
                 pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
             ):
                 if not misfits:
+                    check_no_swallowed_rows(self.path, batch, self.separator)
                     yield batch
         for row in misfits:
+            if _has_lines(row.text) and row.text.count(self.separator) >= len(names):
+                raise stray_quote(self.path, row.text)
             raise InputError(
                 f"{self.path.name} has {len(names)} columns, but the line {row.text[:60]!r} has "
-                f"{row.actual_columns}. Correct it, and check that the file is not cut short."
+                f"{row.actual_columns}. Correct it, and check that every quote is closed and "
+                "that the file is not cut short."
             )
+
+
+def _has_lines(text: str) -> bool:
+    return len(text.strip().splitlines()) > 1
+
+
+@contextmanager
+def _quotes_blamed(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except pa.ArrowInvalid as error:
+        if "straddl" in str(error):  # Arrow's word for a row that is longer than a block
+            raise stray_quote(path) from None
+        if "UTF8" in str(error):
+            raise UnicodeError from error
+        raise
 
 
 def _without_blank_rows(batch: pa.RecordBatch) -> pa.RecordBatch:

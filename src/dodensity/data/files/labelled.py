@@ -1,10 +1,15 @@
 """Stata, SPSS and SAS files. Codes are kept, and their labels handed on beside them."""
 
+import codecs
+import re
 from collections.abc import Hashable, Sequence
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
+from dodensity.data.files.characters import ask_for_encoding
 from dodensity.data.files.source import Source
 from dodensity.data.reading import Reading
 from dodensity.errors import InputError
@@ -20,27 +25,50 @@ _TRANSPORT_RECORD = 80
 
 
 def open_labelled(path: Path, known: Sequence[Hashable], reading: Reading) -> Source:
-    import pyreadstat  # slow to import
-
     description, reader = FORMATS[path.suffix.lower()]
     # A transport file does not count its rows, so only its length can show that some are lost.
     if reader == "read_xport" and path.stat().st_size % _TRANSPORT_RECORD:
         raise InputError(f"{path.name} is cut short, or is not a SAS transport file. Copy it anew.")
-    read = getattr(pyreadstat, reader)
-    about = read(path, metadataonly=True)[1]
+    read = partial(_read, reader, path, reading.encoding)
+    about = read(metadataonly=True)[1]
     names, labels = about.column_names, about.variable_value_labels
+    formats = {shown for shown in about.original_variable_types.values() if shown}
 
     def columns(positions: list[int]) -> list[pd.Series]:
-        frame = read(path, usecols=[names[j] for j in positions])[0]
-        return [_typed(frame[names[j]], about.readstat_variable_types[names[j]]) for j in positions]
+        wanted = [names[j] for j in positions]
+        frame = read(
+            usecols=wanted,
+            extra_date_formats=[shown for shown in formats if re.match("%-?t?d", shown)],
+            extra_datetime_formats=[shown for shown in formats if re.match("%-?t[cC]", shown)],
+        )[0]
+        # As a time of day, a duration would lose its whole days.
+        if times := [name for name in wanted if pd.api.types.infer_dtype(frame[name]) == "time"]:
+            ticks = read(usecols=times, disable_datetime_conversion=True)[0]
+            for name in times:
+                frame[name] = pd.to_timedelta(ticks[name], "ms" if reader == "read_dta" else "s")
+        return [_typed(frame[name], about.readstat_variable_types[name]) for name in wanted]
 
     by_position = {j: labels[name] for j, name in enumerate(names) if name in labels}
     return Source(names, description, columns, value_labels=by_position)
 
 
+def _read(reader: str, path: Path, encoding: str | None, **options: Any) -> tuple[Any, Any]:
+    import pyreadstat  # slow to import
+
+    iconv_name = encoding and codecs.lookup(encoding).name.replace("_", "-").removesuffix("-sig")
+    try:
+        return getattr(pyreadstat, reader)(path, encoding=iconv_name, **options)
+    except pyreadstat.ReadstatError as error:
+        if not re.search("encoding|character set", str(error)):
+            raise
+        raise InputError(
+            f"{path.name} holds text that is unreadable. {ask_for_encoding()}"
+        ) from None
+
+
 def _typed(column: pd.Series, stored: str) -> pd.Series:
     if stored == "string":
         return column.str.strip().replace("", None)
-    if pd.api.types.infer_dtype(column) in ("date", "datetime", "datetime64", "time"):
+    if pd.api.types.infer_dtype(column) in ("date", "datetime", "datetime64", "timedelta64"):
         return column
     return column.astype("float32" if stored == "float" else float)

@@ -8,6 +8,7 @@ from typing import Any
 
 import pandas as pd
 
+from dodensity.data.files.characters import ask_for_encoding
 from dodensity.errors import InputError
 
 
@@ -30,6 +31,10 @@ def unreadable(path: Path) -> Iterator[None]:
         yield
     except (InputError, MemoryError):
         raise
+    except UnicodeError:
+        raise InputError(
+            f"{path.name} holds text that is unreadable. {ask_for_encoding()}"
+        ) from None
     except Exception as error:
         cause = " ".join(str(error).split())[:160].rstrip(".")
         cause = "".join(filter(str.isprintable, cause))

@@ -43,7 +43,7 @@ def open_workbook(path: Path, known: Sequence[Hashable], reading: Reading) -> So
 
     def column(j: int) -> pd.Series:
         cells = pd.Series([row[j] for row in body], name=header[j], dtype=object).infer_objects()
-        return cells if cells.dtype.kind in "fib" else notation.parse(cells)
+        return cells if cells.dtype.kind in "fibm" else notation.parse(cells)
 
     return Source(header, f"sheet {name!r}", lambda positions: list(map(column, positions)), notes)
 

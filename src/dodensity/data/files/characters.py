@@ -1,0 +1,73 @@
+"""From the bytes of a file, which may be compressed, to its characters."""
+
+import codecs
+import lzma
+import re
+from collections.abc import Iterable
+from pathlib import Path, PurePosixPath
+from zipfile import ZipFile
+
+import pyarrow as pa
+
+from dodensity.data.reading import flag
+from dodensity.errors import InputError, listing
+
+WESTERN = "cp1252"
+NAMES = {"utf-8": "UTF-8", "utf-16-le": "UTF-16", "utf-16-be": "UTF-16", WESTERN: "Windows-1252"}
+
+_COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4"}
+# A word without one plain letter, or a character of UTF-8 shown byte by byte.
+_GARBLED = re.compile(r"(?<![!-~\w])(?=\S*\w)[^\0-\x7f\s]{2,}(?![!-~\w])|[ÂÃ][^\0-\x7fÀ-ÿ]|â€|ï»¿")
+
+
+def unpacked(path: Path) -> pa.NativeFile:
+    suffix = path.suffix.lower()
+    if suffix == ".xz":
+        return pa.input_stream(lzma.open(path))
+    if suffix != ".zip":
+        return pa.input_stream(path, compression=_COMPRESSIONS.get(suffix))
+    with ZipFile(path) as archive:
+        # macOS adds hidden files of its own.
+        names = [n for n in archive.namelist() if n[-1] != "/" and PurePosixPath(n).name[0] != "."]
+        if len(names) != 1:
+            raise InputError(
+                f"{path.name} holds {len(names)} files: {listing(names, 3)}. Unpack it, and name "
+                "the one with the table."
+            )
+        return pa.input_stream(archive.open(names[0]))
+
+
+def encoding_of(path: Path) -> str:
+    """That of a byte-order mark, or else UTF-8 if the file is valid as such, or Windows-1252."""
+    from bs4 import UnicodeDammit  # slow to import
+
+    with unpacked(path) as stream:
+        decoded = UnicodeDammit(stream.read(), user_encodings=["utf-8", WESTERN])
+    encoding = codecs.lookup(decoded.original_encoding or "utf-8").name
+    if encoding not in NAMES or decoded.contains_replacement_characters:
+        raise not_text(path)
+    return encoding
+
+
+def as_utf8(path: Path, encoding: str) -> pa.NativeFile:
+    return pa.transcoding_input_stream(unpacked(path), codecs.lookup(encoding).name, "utf-8")
+
+
+def check_western(path: Path, labels: Iterable[str]) -> None:
+    """Nearly any bytes are valid Windows-1252, so only the labels can show that they are not."""
+    for label in filter(_GARBLED.search, labels):
+        raise InputError(
+            f"{path.name} holds {label[:40]!r} when read as Windows-1252. {ask_for_encoding()}"
+        )
+
+
+def ask_for_encoding() -> str:
+    return f"Give the encoding that it was saved in, as in {flag('encoding', 'cp1251')}."
+
+
+def not_text(path: Path) -> InputError:
+    return InputError(
+        f"{path.name} is not a text file in UTF-8, UTF-16 or Windows-1252. {ask_for_encoding()} If "
+        "it is not text, unpack it, or give it the extension of its format: .parquet, .xlsx, .dta, "
+        ".sav, .sas7bdat, .xpt or .csv.gz."
+    )
