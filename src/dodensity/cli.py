@@ -152,6 +152,7 @@ def estimate(
         Whether the day or the month comes first, if dates such as 03/04/2020 leave it open.
     missing
         Values that mean missing: -9,-8 for every column, or age=999 for one. Repeat it for more.
+        With no value, as in age= or "", values that stand apart as codes do are real.
     categories
         Columns whose numbers are only labels, separated by commas.
     order

@@ -12,6 +12,7 @@ from typing import Any, get_args
 import numpy as np
 
 from dodensity.data.alignment import in_row_order
+from dodensity.data.codes import check_no_codes
 from dodensity.data.frames import Header
 from dodensity.data.origin import Origin, as_code, shareable
 from dodensity.data.overview import column_table
@@ -126,7 +127,8 @@ def fit(
         For a file that leaves them open: the workbook's sheet; "." or "," as the mark in 1,234;
         and "dmy" or "mdy" for 03/04/2020.
     missing
-        Values that mean missing, such as `[-9, "?"]`, or a dict of them by column.
+        Values that mean missing, such as `[-9, "?"]`, or a dict of them by column. An empty list
+        says that values which stand apart as missing codes do, such as -99, are real.
     categories
         Columns whose numbers are only labels.
     order
@@ -156,17 +158,19 @@ def fit(
     reading = Reading(sheet, decimal, date_order, missing, categories, order, spellings, encoding)
     named = {"propensity": propensity if isinstance(propensity, str) else None}
     roles = Roles.of(outcome, treatment, confounders, weights=weights, cluster=cluster, **named)
+    types = declared_types(treatment_type, roles.treatments)
+    reading = reading.with_labels({t: types.get(t) for t in roles.treatments}, roles.cluster)
     table = Table.open(data, list(roles.by_column()), reading)
     roles = roles.resolved(table.header, exclude)
     if graph is not None:
         from dodensity.data.graph import check_backdoor  # networkx is slow to import
 
         check_backdoor(graph, roles, table.header.names)
-    types = declared_types(treatment_type, roles.treatments)
     workers = _workers(data, scheduler, n_jobs, progress)
     frames, recoding = _recoded(table, roles, reading, types, workers)
     counts = frames.total(partial(Counts.of, roles=roles))
     frames = frames.map(partial(usable_rows, roles=roles))
+    code_notes = check_no_codes(frames, roles, reading, types)
     sampler = Sampler.of(frames, roles, counts.usable, lambda t: not is_dose(t, types), int(seed))
     drawn = Drawn.of(frames, sampler)
     is_randomised = is_known(propensity)
@@ -174,7 +178,7 @@ def fit(
     assigned = Treatment.of(rows, types)
     if method == "ipw" and assigned.n_doses > 1:
         raise InputError("method='ipw' cannot weight for several doses. Use 'aipw' or 'plugin'.")
-    notes = [*table.source.notes, *recoding.notes, *counts.notes(roles)]
+    notes = [*table.source.notes, *recoding.notes, *code_notes, *counts.notes(roles)]
     if is_randomised:
         given = in_row_order(propensity, data, "propensity=")
         propensity = KnownPropensities.of(given, rows, assigned)
