@@ -8,6 +8,7 @@ import zipfile
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pyreadstat
 import pytest
 from hypothesis import given, settings
@@ -93,6 +94,8 @@ def test_what_shows_late_in_a_long_file_is_not_misread(tmp_path, monkeypatch):
     "strays",
     [
         {40: '"as before'},
+        {0: '"note'},
+        {0: '"note', 5: '5 feet"'},
         {40: '"as before', 41: '"as before'},
         {40: '"as before', 45: '5 feet"'},
         {40: '"', 42: '"'},
@@ -156,6 +159,14 @@ def test_two_encodings_in_one_file_are_refused(tmp_path):
         read(tmp_path / "t.csv", ["x", "g"])
 
 
+@pytest.mark.parametrize("label", ["traité", "对照"])
+def test_utf8_in_an_old_stata_file(tmp_path, label):
+    table, path = pd.DataFrame({"g": [label], "k": [1]}), tmp_path / "t.dta"
+    pyreadstat.write_dta(table, path, version=13, variable_value_labels={"k": {1: label}})
+    opened = Table.open(path, [], Reading())
+    assert opened.read(["g"]).g[0] == opened.value_labels(["k"])["k"][1] == label
+
+
 @pytest.mark.parametrize("name", ["t.xpt", "t.sav", "t.dta"])
 def test_encodings_of_statistical_files(tmp_path, name):
     path = tmp_path / name
@@ -184,6 +195,11 @@ def test_partition_keys_keep_their_type(tmp_path, keys):
     pd.DataFrame({"x": range(3), "key": keys}).to_parquet(tmp_path / "t", partition_cols=["key"])
     found = read(tmp_path / "t", ["x", "key"]).sort_values("x").key.tolist()
     assert found == keys and type(found[0]) is type(keys[0])
+
+
+def test_partition_keys_that_are_also_in_the_files(tmp_path):
+    pl.DataFrame({"x": [0, 1], "key": [1.125, 2.0]}).write_parquet(tmp_path, partition_by="key")
+    assert read(tmp_path, ["key"]).key.tolist() == [1.125, 2.0]
 
 
 @pytest.mark.parametrize(

@@ -139,6 +139,14 @@ def test_a_declared_code_matches_however_it_is_stored(table, form, code):
     assert n_missing(quick(pl.from_pandas(table), missing=str(code)), "y") == 20
 
 
+@pytest.mark.parametrize("kind", [object, str])
+def test_a_code_is_found_in_a_dose_of_objects_or_text(kind):
+    table = dosed(600)
+    table["t"] = table.t.mask(table.index < 20, -99).astype(kind)
+    with pytest.raises(dd.InputError, match="'t' holds -99"):
+        quick(table, treatment_type="dose")
+
+
 def test_decimals_are_checked_for_codes_and_new_rows_are_recoded(table):
     table["b"] = STORED_AS["decimal"](table.b.mask(table.index < 20, -99))
     with pytest.raises(dd.InputError, match="'b' holds -99"):

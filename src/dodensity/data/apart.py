@@ -121,7 +121,7 @@ def _breaks_the_tail(end: _End) -> bool:
     rises = np.diff(counts) / np.sqrt(counts[1:] + counts[:-1])  # in standard errors
     if len(end.values) > 2:
         return rises.min() < -3
-    return rises.min() < -1 or end.rest_counts[0] > 2 / 3 * end.rest_counts[:FEW_VALUES].max()
+    return rises.min() < -1 or end.rest_counts[0] > end.rest_counts[:FEW_VALUES].max() / 2
 
 
 def labelled_codes(column: pd.Series, labels: Mapping[Any, str]) -> tuple[list[float], list[float]]:

@@ -28,6 +28,8 @@ def check_no_codes(
         if name not in (roles.cluster, roles.propensity) and not keeps_all(reading, name)
     ]
     suspects = set().union(*frames.collect(partial(_suspects, names=names)))
+    if not suspects:
+        return []
     tallies = frames.collect(lambda frame: {name: tally_of(frame[name]) for name in suspects})
     notes, found = [], {}
     for name in (name for name in names if name in suspects):

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from dodensity.data.apart import labelled_codes
-from dodensity.data.checks import check_no_stray_text
+from dodensity.data.checks import check_no_stray_text, checked_numbers
 from dodensity.data.codes import doubtful, keeps_all, missing_flag
 from dodensity.data.dates import as_durations, spells_durations
 from dodensity.data.encoding import MAX_LEVELS
@@ -71,6 +71,8 @@ class Recoding:
                 is_dose = types.get(name) == "dose"
                 if not is_label:
                     plan.read_durations(is_quantity=is_dose)
+                if is_dose and not labels:
+                    plan.read_dose()
                 if role == "confounder" and not labels and plan.is_spelt():
                     recoding.texts.append(name)
                 plan.name_levels(labels, True if name in nominal else False if is_dose else None)
@@ -103,8 +105,8 @@ class _Plan:
     keeps_all: bool  # that the user has not declared missing
 
     def declare_missing(self, codes: list[Any], is_label: bool) -> None:
-        if not is_label and pd.api.types.infer_dtype(self.column) == "decimal":
-            self._add(_as_floats)
+        if not is_label and _holds_boxed_numbers(self.column):
+            self._add(_unboxed)
         if self.is_text() and (strays := _no_numbers_among_numbers(self.column, codes)):
             if is_label and self.is_spelt():
                 codes = codes + strays
@@ -119,6 +121,10 @@ class _Plan:
             cells = self.column.dropna().unique()
             if len(cells) > (0 if is_quantity else FEW_VALUES) and spells_durations(cells):
                 self._add(as_durations)
+
+    def read_dose(self) -> None:
+        if self.is_text():
+            self._add(_as_dose)
 
     def name_levels(self, labels: dict[Any, str], is_nominal: bool | None) -> None:
         """A column is nominal if most of its values have a label, unless the user says."""
@@ -269,10 +275,16 @@ def _numbers_in(cells: Iterable[Any]) -> pd.Series:
     return pd.to_numeric(pd.Series(list(map(str, cells)), dtype=object), errors="coerce")
 
 
-def _as_floats(column: pd.Series) -> pd.Series:
-    """Text, which only new rows can hold, is left for a later check to name."""
-    is_decimal = pd.api.types.infer_dtype(column) in ("decimal", "empty")
-    return column.astype(object).where(column.notna()).astype(float) if is_decimal else column
+def _holds_boxed_numbers(column: pd.Series) -> bool:
+    """Decimals, or numbers among Python objects, in which no code would be looked for."""
+    kinds = ("decimal", "integer", "floating", "mixed-integer-float")
+    return column.dtype.kind == "O" and pd.api.types.infer_dtype(column) in kinds
+
+
+def _unboxed(column: pd.Series) -> pd.Series:
+    if not _holds_boxed_numbers(column):  # as in new rows
+        return column
+    return pd.to_numeric(column.astype(object).where(column.notna()))
 
 
 def _no_numbers_among_numbers(column: pd.Series, codes: list[Any]) -> list[Any]:
@@ -283,6 +295,11 @@ def _no_numbers_among_numbers(column: pd.Series, codes: list[Any]) -> list[Any]:
     is_meant = column.dtype == "category" or others.isin(["nan", "<NA>", ""]).all()
     unknown = [cell for cell in others if not NO_NUMBER.fullmatch(str(cell)) and cell not in codes]
     return [] if is_meant or unknown or len(others) == len(cells) else list(others)
+
+
+def _as_dose(column: pd.Series) -> pd.Series:
+    is_blank = column.astype(str).str.strip() == ""
+    return pd.Series(checked_numbers(column.mask(is_blank), "dose"), column.index, name=column.name)
 
 
 def _as_numbers(column: pd.Series, strays: list[Any]) -> pd.Series:

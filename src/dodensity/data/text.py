@@ -69,11 +69,11 @@ class Notation:
         Cells that are not text, as a workbook has them, are taken as they are.
         """
         codes, found = pd.factorize(column)
-        cells = pd.Series(list(found), dtype=object)
+        cells = pd.Series(found.astype(object), dtype=object)
         is_text = cells.map(lambda cell: isinstance(cell, str)).astype(bool)
         text = cells[is_text].str.normalize("NFC").str.replace(r"\s+", " ", regex=True).str.strip()
         declared = self.missing.get(None, []) + self.missing.get(folded(column.name), [])
-        is_absent = text.isin(MISSING) | text.map(folded).isin(declared)
+        is_absent = text.isin(MISSING) | (bool(declared) and text.map(folded).isin(declared))
         text, others = text[~is_absent], cells[~is_text].infer_objects()
         filled = text[~text.str.fullmatch(NO_NUMBER).astype(bool)].str.normalize("NFKC")
         labelling = self.labelling.get(folded(column.name))

@@ -13,6 +13,7 @@ from dodensity.data.reading import flag
 from dodensity.errors import InputError, listing
 
 WESTERN = "cp1252"
+BYTE_FOR_BYTE = "iso8859-1"  # in which any bytes are valid
 NAMES = {"utf-8": "UTF-8", "utf-16-le": "UTF-16", "utf-16-be": "UTF-16", WESTERN: "Windows-1252"}
 
 _COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4"}
@@ -38,15 +39,32 @@ def unpacked(path: Path) -> pa.NativeFile:
 
 
 def encoding_of(path: Path) -> str:
-    """That of a byte-order mark, or else UTF-8 if the file is valid as such, or Windows-1252."""
-    from bs4 import UnicodeDammit  # slow to import
-
     with unpacked(path) as stream:
-        decoded = UnicodeDammit(stream.read(), user_encodings=["utf-8", WESTERN])
-    encoding = codecs.lookup(decoded.original_encoding or "utf-8").name
-    if encoding not in NAMES or decoded.contains_replacement_characters:
+        encoding = _encoding_of(stream.read())
+    if encoding not in NAMES:
         raise not_text(path)
     return encoding
+
+
+def decoded(path: Path, text: str) -> str:
+    """A string of a file that names no encoding, which was read as `BYTE_FOR_BYTE`."""
+    if text.isascii():
+        return text
+    content = text.encode(BYTE_FOR_BYTE)
+    encoding = _encoding_of(content)
+    if encoding not in NAMES:
+        raise unreadable_text(path)
+    if encoding == WESTERN:
+        check_western(path, [content.decode(WESTERN)])
+    return content.decode(encoding)
+
+
+def _encoding_of(content: bytes) -> str:
+    """That of a byte-order mark, or else the first in which all the bytes are valid."""
+    from bs4 import UnicodeDammit  # slow to import
+
+    found = UnicodeDammit(content, user_encodings=["utf-8", WESTERN, BYTE_FOR_BYTE])
+    return codecs.lookup(found.original_encoding or "utf-8").name
 
 
 def as_utf8(path: Path, encoding: str) -> pa.NativeFile:
@@ -57,17 +75,21 @@ def check_western(path: Path, labels: Iterable[str]) -> None:
     """Nearly any bytes are valid Windows-1252, so only the labels can show that they are not."""
     for label in filter(_GARBLED.search, labels):
         raise InputError(
-            f"{path.name} holds {label[:40]!r} when read as Windows-1252. {ask_for_encoding()}"
+            f"{path.name} holds {label[:40]!r} when read as Windows-1252. {_ask_for_encoding()}"
         )
 
 
-def ask_for_encoding() -> str:
+def _ask_for_encoding() -> str:
     return f"Give the encoding that it was saved in, as in {flag('encoding', 'cp1251')}."
+
+
+def unreadable_text(path: Path) -> InputError:
+    return InputError(f"{path.name} holds text that is unreadable. {_ask_for_encoding()}")
 
 
 def not_text(path: Path) -> InputError:
     return InputError(
-        f"{path.name} is not a text file in UTF-8, UTF-16 or Windows-1252. {ask_for_encoding()} If "
-        "it is not text, unpack it, or give it the extension of its format: .parquet, .xlsx, .dta, "
-        ".sav, .sas7bdat, .xpt or .csv.gz."
+        f"{path.name} is not a text file in UTF-8, UTF-16 or Windows-1252. {_ask_for_encoding()} "
+        "If it is not text, unpack it, or give it the extension of its format: .parquet, .xlsx, "
+        ".dta, .sav, .sas7bdat, .xpt or .csv.gz."
     )

@@ -15,17 +15,18 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from dodensity.data.files import characters, layout
-from dodensity.data.files.quotes import check_no_swallowed_rows, stray_quote
+from dodensity.data.files.quotes import check_header, check_no_swallowed_rows, stray_quote
 from dodensity.data.files.source import Source
 from dodensity.data.frames import folded, from_arrow
 from dodensity.data.kinds import FEW_VALUES
-from dodensity.data.reading import Reading
+from dodensity.data.reading import Labelling, Reading
 from dodensity.data.text import MISSING, Notation
 from dodensity.errors import InputError
 
 _SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", " ": "spaces"}
 _BLOCK_BYTES = 1 << 22
 _TYPES = (pa.int64(), pa.float64(), pa.string())  # each holds whatever those before it do
+_PADDING_OR_MISSING = b" \t\r\nNn"  # every word for a missing cell has an N
 _DECIMAL_POINT = r"\.(\d{0,2}|\d{4,})(\D|$)|(^-?0?|\d{4})\."  # that cannot part thousands
 
 
@@ -42,6 +43,7 @@ def open_delimited(path: Path, known: Sequence[Hashable], reading: Reading) -> S
     separator = max(headers, key=lambda mark: headers[mark][1])
     (rows, ends), position = splits[separator], headers[separator][0]
     header, body = rows[position], [row for row in rows[position + 1 :] if not layout.is_blank(row)]
+    check_header(path, lines[[0, *ends][position] : ends[position]], header, separator)
     if body and {len(row) for row in body[:20]} == {len(header) + 1}:
         # Either each row ends in a separator, or R has put row names in front.
         header = ["", *header] if any(row[-1].strip() for row in body[:20]) else [*header, ""]
@@ -93,32 +95,37 @@ class _Delimited:
         columns = {}
         for j, kind in types.items():
             cells = pa.chunked_array([part.cast(kind, safe=False) for part in parts.pop(j)], kind)
-            if kind == pa.string():
-                labels = cells.dictionary_encode().to_pandas().rename(self.header[j].strip())
-                if self.may_be_garbled:
-                    characters.check_western(self.path, labels.cat.categories)
-                columns[j] = self.notation.parse(labels)
-            else:
-                columns[j] = from_arrow(cells)
+            columns[j] = self._parsed_text(cells, j) if kind == pa.string() else from_arrow(cells)
             del cells
             pa.default_memory_pool().release_unused()
         return [columns[j] for j in positions]
+
+    def _parsed_text(self, cells: pa.ChunkedArray, j: int) -> pd.Series:
+        if self._labelling(j) in ("labels", "text") and pc.all(pc.ascii_is_decimal(cells)).as_py():
+            return cells.to_pandas()  # identifiers such as 007, which are many and need no tidying
+        labels = cells.dictionary_encode().to_pandas().rename(self.header[j].strip())
+        if self.may_be_garbled:
+            characters.check_western(self.path, labels.cat.categories)
+        return self.notation.parse(labels)
+
+    def _labelling(self, j: int) -> Labelling | None:
+        return self.notation.labelling.get(folded(self.header[j]))
 
     def _converted(self, types: dict[int, pa.DataType]) -> dict[int, list[pa.Array]]:
         """Each column's batches. `types` are widened as the cells require."""
         parts: dict[int, list[pa.Array]] = {j: [] for j in types}
         for batch in self._batches():
             for j in types:
-                cells = pc.utf8_trim_whitespace(batch.column(j))
-                cells = pc.if_else(pc.is_in(cells, pa.array(MISSING)), None, cells)
-                labelling = self.notation.labelling.get(folded(self.header[j]))
+                cells, labelling = _trimmed(batch.column(j)), self._labelling(j)
                 kinds = _TYPES[_TYPES.index(types[j]) :]
                 tries = (self._cast(cells, kind, labelling) for kind in kinds)
                 parts[j].append(next(part for part in tries if part is not None))
                 types[j] = parts[j][-1].type
         return parts
 
-    def _cast(self, cells: pa.Array, kind: pa.DataType, labelling: str | None) -> pa.Array | None:
+    def _cast(
+        self, cells: pa.Array, kind: pa.DataType, labelling: Labelling | None
+    ) -> pa.Array | None:
         """None if the cells are not of this kind, or if they need the notation's closer look."""
         if kind == pa.string():
             return cells
@@ -194,6 +201,16 @@ class _Delimited:
                 f"{row.actual_columns}. Correct it, and check that every quote is closed and "
                 "that the file is not cut short."
             )
+
+
+def _trimmed(cells: pa.Array) -> pa.Array:
+    """Without padding, and null where missing. Plain numbers are spared both, which are slow."""
+    content = bytes(cells.buffers()[2] or b"")
+    is_plain = content.isascii() and not any(mark in content for mark in _PADDING_OR_MISSING)
+    if is_plain and pc.min(pc.binary_length(cells)).as_py() > len("."):
+        return cells
+    cells = pc.utf8_trim_whitespace(cells)
+    return pc.if_else(pc.is_in(cells, pa.array(MISSING)), None, cells)
 
 
 def _has_lines(text: str) -> bool:

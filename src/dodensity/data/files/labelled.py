@@ -2,14 +2,14 @@
 
 import codecs
 import re
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from dodensity.data.files.characters import ask_for_encoding
+from dodensity.data.files.characters import BYTE_FOR_BYTE, decoded, unreadable_text
 from dodensity.data.files.source import Source
 from dodensity.data.reading import Reading
 from dodensity.errors import InputError
@@ -22,6 +22,7 @@ FORMATS = {
     ".xpt": ("SAS transport", "read_xport"),
 }
 _TRANSPORT_RECORD = 80
+_ICONV_NAMES: dict[str | None, str] = {"utf-8-sig": "utf-8", "mac-roman": "macintosh"}
 
 
 def open_labelled(path: Path, known: Sequence[Hashable], reading: Reading) -> Source:
@@ -29,7 +30,12 @@ def open_labelled(path: Path, known: Sequence[Hashable], reading: Reading) -> So
     # A transport file does not count its rows, so only its length can show that some are lost.
     if reader == "read_xport" and path.stat().st_size % _TRANSPORT_RECORD:
         raise InputError(f"{path.name} is cut short, or is not a SAS transport file. Copy it anew.")
-    read = partial(_read, reader, path, reading.encoding)
+    is_open = not reading.encoding and _names_no_encoding(path)
+    read = partial(_read, reader, path, BYTE_FOR_BYTE if is_open else reading.encoding)
+
+    def text(cell: Any) -> Any:
+        return decoded(path, cell) if is_open and isinstance(cell, str) else cell
+
     about = read(metadataonly=True)[1]
     names, labels = about.column_names, about.variable_value_labels
     formats = {shown for shown in about.original_variable_types.values() if shown}
@@ -46,29 +52,42 @@ def open_labelled(path: Path, known: Sequence[Hashable], reading: Reading) -> So
             ticks = read(usecols=times, disable_datetime_conversion=True)[0]
             for name in times:
                 frame[name] = pd.to_timedelta(ticks[name], "ms" if reader == "read_dta" else "s")
-        return [_typed(frame[name], about.readstat_variable_types[name]) for name in wanted]
+        return [_typed(frame[name], about.readstat_variable_types[name], text) for name in wanted]
 
-    by_position = {j: labels[name] for j, name in enumerate(names) if name in labels}
-    return Source(names, description, columns, value_labels=by_position)
+    by_position = {
+        j: {code: text(label) for code, label in labels[name].items()}
+        for j, name in enumerate(names)
+        if name in labels
+    }
+    return Source(list(map(text, names)), description, columns, value_labels=by_position)
+
+
+def _names_no_encoding(path: Path) -> bool:
+    """As in SAS transport files, and those of Stata before version 14 (release 118)."""
+    with path.open("rb") as file:
+        release = re.search(rb"<release>(\d+)", file.read(40))
+    is_old = release is None or int(release[1]) < 118
+    return path.suffix.lower() == ".xpt" or (path.suffix.lower() == ".dta" and is_old)
 
 
 def _read(reader: str, path: Path, encoding: str | None, **options: Any) -> tuple[Any, Any]:
     import pyreadstat  # slow to import
 
-    iconv_name = encoding and codecs.lookup(encoding).name.replace("_", "-").removesuffix("-sig")
+    iconv_name = encoding and codecs.lookup(encoding).name.replace("_", "-")
+    iconv_name = _ICONV_NAMES.get(iconv_name, iconv_name)
     try:
         return getattr(pyreadstat, reader)(path, encoding=iconv_name, **options)
     except pyreadstat.ReadstatError as error:
         if not re.search("encoding|character set", str(error)):
             raise
-        raise InputError(
-            f"{path.name} holds text that is unreadable. {ask_for_encoding()}"
-        ) from None
+        raise unreadable_text(path) from None
 
 
-def _typed(column: pd.Series, stored: str) -> pd.Series:
+def _typed(column: pd.Series, stored: str, text: Callable[[Any], Any]) -> pd.Series:
     if stored == "string":
-        return column.str.strip().replace("", None)
+        return (
+            column.map({cell: text(cell) for cell in column.unique()}).str.strip().replace("", None)
+        )
     if pd.api.types.infer_dtype(column) in ("date", "datetime", "datetime64", "timedelta64"):
         return column
     return column.astype("float32" if stored == "float" else float)

@@ -1,8 +1,10 @@
 """Parquet files, and folders of them."""
 
 from collections.abc import Hashable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 import pandas as pd
 import pyarrow as pa
@@ -10,7 +12,7 @@ import pyarrow.dataset
 import pyarrow.parquet
 
 from dodensity.data.files.source import Source
-from dodensity.data.frames import from_arrow
+from dodensity.data.frames import from_arrow, plain_number
 from dodensity.data.reading import Reading
 from dodensity.data.text import Notation
 from dodensity.errors import InputError
@@ -25,9 +27,9 @@ Keys = dict[str, pd.Series]  # for each column that names folders, the value beh
 def open_parquet(path: Path, known: Sequence[Hashable], reading: Reading) -> Source:
     if path.is_dir():
         _check_no_history(path)
-    dataset = pyarrow.parquet.ParquetDataset(path.resolve(), pre_buffer=False)
+    dataset = pyarrow.parquet.ParquetDataset(path.resolve(), partitioning=None, pre_buffer=False)
     keys: Keys = {}
-    if path.is_dir() and (key_names := _key_names(dataset)):
+    if path.is_dir() and (key_names := _key_names(dataset, path.resolve())):
         as_text = pa.schema(dict.fromkeys(key_names, pa.string()))
         folders = pyarrow.dataset.partitioning(as_text, flavor="hive")
         dataset = pyarrow.parquet.ParquetDataset(
@@ -70,19 +72,24 @@ def _check_no_history(folder: Path) -> None:
             )
 
 
-def _keys_of(file: Any) -> dict[str, Any]:
-    return pyarrow.dataset.get_partition_keys(file.partition_expression)
-
-
-def _key_names(dataset: Any) -> list[str]:
-    return list(dict.fromkeys(name for file in dataset.fragments for name in _keys_of(file)))
+def _key_names(dataset: Any, root: Path) -> list[str]:
+    """Those of folders such as dose=2.5, unless the files hold the column themselves."""
+    folders = (part for file in dataset.files for part in Path(file).relative_to(root).parent.parts)
+    names = dict.fromkeys(unquote(part.partition("=")[0]) for part in folders if "=" in part)
+    return [name for name in names if name not in dataset.schema.names]
 
 
 def _key_values(dataset: Any, name: str, reading: Reading) -> pd.Series:
-    """A folder such as dose=2.5 spells its value as text, and pandas records what it was."""
-    spelt = list({_keys_of(file).get(name) for file in dataset.fragments} - {None})
-    cells = pd.Series(spelt, name=name, dtype=object)
-    recorded = (dataset.schema.pandas_metadata or {}).get("columns", [])
-    if not any(own["name"] == name and own["numpy_type"] in ("str", "string") for own in recorded):
-        cells = Notation.of(reading, ["0.5"], points_may_group=False).parse(cells)
-    return cells.set_axis(spelt)
+    """A folder spells its value as text. If pandas wrote it, the files tell what it was."""
+    keys = (pyarrow.dataset.get_partition_keys(f.partition_expression) for f in dataset.fragments)
+    spelt = list(dict.fromkeys(own[name] for own in keys if own.get(name) is not None))
+    records = (dataset.schema.pandas_metadata or {}).get("columns", [])
+    record: dict[str, Any] = next((own for own in records if own["name"] == name), {})
+    is_category = record.get("pandas_type") == "categorical"
+    if record.get("pandas_type") == "unicode" or record.get("numpy_type") in ("str", "string"):
+        reading = replace(reading, labelling={name: "text"})
+    elif is_category:
+        reading = replace(reading, labelling={name: "labels"})
+    notation = Notation.of(replace(reading, decimal="."), [], points_may_group=False)
+    values = notation.parse(pd.Series(spelt, name=name, dtype=object)).set_axis(spelt)
+    return values.map(plain_number).astype("category") if is_category else values

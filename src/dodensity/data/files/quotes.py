@@ -25,6 +25,13 @@ def check_no_swallowed_rows(path: Path, batch: pa.RecordBatch, separator: str) -
                 raise stray_quote(path, row[j])
 
 
+def check_header(path: Path, lines: list[str], header: list[str], separator: str) -> None:
+    """`lines` are those that the header takes."""
+    is_open = len(lines) > 1 and "".join(lines).count('"') % 2
+    if is_open or any(_holds_rows(header, j, separator) for j, c in enumerate(header) if "\n" in c):
+        raise stray_quote(path, lines[0])
+
+
 def _holds_rows(row: list[str], j: int, separator: str) -> bool:
     """Whether cell `j`, unquoted, gives further lines as wide as the row and with its numbers."""
     lines = [line.split(separator) for line in re.split(r"\r\n?|\n", row[j])]

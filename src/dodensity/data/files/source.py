@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from dodensity.data.files.characters import ask_for_encoding
+from dodensity.data.files.characters import unreadable_text
 from dodensity.errors import InputError
 
 
@@ -32,9 +32,7 @@ def unreadable(path: Path) -> Iterator[None]:
     except (InputError, MemoryError):
         raise
     except UnicodeError:
-        raise InputError(
-            f"{path.name} holds text that is unreadable. {ask_for_encoding()}"
-        ) from None
+        raise unreadable_text(path) from None
     except Exception as error:
         cause = " ".join(str(error).split())[:160].rstrip(".")
         cause = "".join(filter(str.isprintable, cause))
