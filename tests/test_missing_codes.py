@@ -35,7 +35,7 @@ def quick(table, **options):
 
 
 def coded(kind, codes, n_rows=30):
-    column = pd.Series(COLUMNS[kind], dtype=float)
+    column = pd.Series(COLUMNS[kind], dtype=float, copy=True)
     column[:n_rows] = np.resize(codes, n_rows)
     return column
 

@@ -108,7 +108,7 @@ class _Plan:
         if not is_label and _holds_boxed_numbers(self.column):
             self._add(_unboxed)
         if self.is_text() and (strays := _no_numbers_among_numbers(self.column, codes)):
-            if is_label and self.is_spelt():
+            if is_label and self.is_spelt() and _may_merge(self.column):
                 codes = codes + strays
             else:
                 self._add(_as_numbers, strays=strays)
@@ -295,6 +295,12 @@ def _no_numbers_among_numbers(column: pd.Series, codes: list[Any]) -> list[Any]:
     is_meant = column.dtype == "category" or others.isin(["nan", "<NA>", ""]).all()
     unknown = [cell for cell in others if not NO_NUMBER.fullmatch(str(cell)) and cell not in codes]
     return [] if is_meant or unknown or len(others) == len(cells) else list(others)
+
+
+def _may_merge(column: pd.Series) -> bool:
+    """Whether labels would become one number. Of very many, a large table shows only some."""
+    labels = column.dropna().unique()
+    return len(labels) > MAX_LEVELS or bool(_numbers_in(labels).dropna().duplicated().any())
 
 
 def _as_dose(column: pd.Series) -> pd.Series:
