@@ -4,23 +4,33 @@ The rules are read off a table once, and then apply to any rows with the same co
 """
 
 import re
-from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
+from collections.abc import Callable, Collection, Hashable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Self
 
-import numpy as np
 import pandas as pd
 
 from dodensity.data.apart import labelled_codes
-from dodensity.data.checks import check_no_stray_text, checked_numbers
+from dodensity.data.checks import check_no_stray_text
 from dodensity.data.codes import doubtful, keeps_all, missing_flag
 from dodensity.data.dates import as_durations, spells_durations
 from dodensity.data.encoding import MAX_LEVELS
 from dodensity.data.frames import Header, folded, plain_number, suggestion
-from dodensity.data.kinds import FEW_VALUES, is_category, is_date
+from dodensity.data.kinds import FEW_VALUES, is_category
 from dodensity.data.reading import Reading, as_list, by_column, flag
 from dodensity.data.roles import Roles
+from dodensity.data.steps import (
+    as_dose,
+    as_numbers,
+    holds_boxed_numbers,
+    numbers_in,
+    renamed,
+    respelt,
+    scored,
+    unboxed,
+    without,
+)
 from dodensity.data.text import NO_AND_YES, NO_NUMBER
 from dodensity.errors import InputError, listing
 
@@ -105,15 +115,15 @@ class _Plan:
     keeps_all: bool  # that the user has not declared missing
 
     def declare_missing(self, codes: list[Any], is_label: bool) -> None:
-        if not is_label and _holds_boxed_numbers(self.column):
-            self._add(_unboxed)
+        if not is_label and holds_boxed_numbers(self.column):
+            self._add(unboxed)
         if self.is_text() and (strays := _no_numbers_among_numbers(self.column, codes)):
             if is_label and self.is_spelt() and _may_merge(self.column):
                 codes = codes + strays
             else:
-                self._add(_as_numbers, strays=strays)
+                self._add(as_numbers, strays=strays)
         if codes:
-            self._add(_without, codes=codes)
+            self._add(without, codes=codes)
 
     def read_durations(self, is_quantity: bool) -> None:
         """A few values such as 08:00 or "7 days" stay labels, unless a quantity is needed."""
@@ -124,7 +134,7 @@ class _Plan:
 
     def read_dose(self) -> None:
         if self.is_text():
-            self._add(_as_dose)
+            self._add(as_dose)
 
     def name_levels(self, labels: dict[Any, str], is_nominal: bool | None) -> None:
         """A column is nominal if most of its values have a label, unless the user says."""
@@ -140,7 +150,7 @@ class _Plan:
         names = pd.Series([" ".join(str(labels.get(v, plain_number(v))).split()) for v in values])
         twins = names.map(folded).duplicated(keep=False)
         names[twins] = [f"{names[k]} ({plain_number(values[k])})" for k in names.index[twins]]
-        self._add(_renamed, names=dict(zip(values, names if labels else values, strict=True)))
+        self._add(renamed, names=dict(zip(values, names if labels else values, strict=True)))
 
     def settle_spellings(self, spellings: str | None, role: str) -> None:
         if spellings == "keep" or not self.is_text():
@@ -161,7 +171,7 @@ class _Plan:
             f"{flag('spellings', 'merge')}; if they differ, keep."
         )
         if spellings == "merge":
-            self._add(_respelt, names=names)
+            self._add(respelt, names=names)
         elif role == "treatment":
             raise InputError(f"Column {self.column.name!r} {finding}")
         else:
@@ -169,7 +179,7 @@ class _Plan:
 
     def _note_equal_numbers(self, labels: list[Any]) -> None:
         cells = pd.Series(labels, dtype=object)
-        numbers = _numbers_in(labels)
+        numbers = numbers_in(labels)
         if numbers.notna().all() and (is_twin := numbers.duplicated(keep=False)).any():
             self._note(
                 f"spells one number in several ways: {listing(cells[is_twin], 4)}. They are taken "
@@ -201,7 +211,7 @@ class _Plan:
                 f"leaves out. Add it, or declare it missing. {suggestion(words[value], order)}"
             )
         self.recoding.words[self.column.name] = {word: k for k, word in enumerate(order)}
-        self._add(_scored, scores={value: places[word] for value, word in words.items()})
+        self._add(scored, scores={value: places[word] for value, word in words.items()})
 
     def drop_codes(self, labels: dict[Any, str], real: Collection[Any] = ()) -> None:
         """A labelled value apart from the others is no quantity, though files seldom declare it."""
@@ -218,7 +228,7 @@ class _Plan:
                 f"them, pass {missing_flag({self.column.name: []})}."
             )
         if codes:
-            self._add(_without, codes=codes)
+            self._add(without, codes=codes)
 
     def _codes(self, labels: dict[Any, str]) -> tuple[list[Any], list[Any]]:
         """The labelled values that are missing, and those that may be."""
@@ -245,48 +255,6 @@ class _Plan:
         self.recoding.notes.append(f"Column {self.column.name!r} {text}")
 
 
-def _without(column: pd.Series, codes: list[Any]) -> pd.Series:
-    """A code matches however it is stored: -99 is also -99.0, "-99.00" and a decimal."""
-    numbers = _numbers_in(codes).dropna()
-    if column.dtype.kind in "iu":
-        whole = numbers[numbers % 1 == 0].tolist()
-        return column.convert_dtypes().mask(column.isin(whole))
-    if column.dtype.kind == "f":
-        with np.errstate(over="ignore"):
-            single = numbers.astype(np.float32)
-        # In single precision, 99.9 is 99.90000153, and stays so when it is widened.
-        rounded = single if column.dtype.itemsize < 8 else single[numbers % 1 != 0]
-        return column.mask(column.isin([*numbers.tolist(), *rounded.tolist()]))
-    cells = pd.Series(list(column.dropna().unique()), dtype=object)
-    spelt = {folded(plain_number(code)) for code in codes}
-    if is_date(column):
-        spelt |= {text[:10] for text in spelt if text.endswith(" 00:00:00")}
-        is_absent = cells.map(lambda day: str(day)[:10]).isin(spelt)
-    elif column.dtype.kind == "O":
-        is_absent = cells.map(folded).isin(spelt)
-        may_be_number = ~cells.map(str).astype(str).str.match(r"0\d")  # 099 is another label
-        is_absent |= may_be_number & _numbers_in(cells).isin(numbers)
-    else:
-        return column
-    return column.mask(column.isin(cells[is_absent].tolist()))
-
-
-def _numbers_in(cells: Iterable[Any]) -> pd.Series:
-    return pd.to_numeric(pd.Series(list(map(str, cells)), dtype=object), errors="coerce")
-
-
-def _holds_boxed_numbers(column: pd.Series) -> bool:
-    """Decimals, or numbers among Python objects, in which no code would be looked for."""
-    kinds = ("decimal", "integer", "floating", "mixed-integer-float")
-    return column.dtype.kind == "O" and pd.api.types.infer_dtype(column) in kinds
-
-
-def _unboxed(column: pd.Series) -> pd.Series:
-    if not _holds_boxed_numbers(column):  # as in new rows
-        return column
-    return pd.to_numeric(column.astype(object).where(column.notna()))
-
-
 def _no_numbers_among_numbers(column: pd.Series, codes: list[Any]) -> list[Any]:
     """Cells such as "." that have turned a column of numbers into text."""
     cells = pd.Series(column.dropna().unique(), dtype=object)
@@ -300,33 +268,7 @@ def _no_numbers_among_numbers(column: pd.Series, codes: list[Any]) -> list[Any]:
 def _may_merge(column: pd.Series) -> bool:
     """Whether labels would become one number. Of very many, a large table shows only some."""
     labels = column.dropna().unique()
-    return len(labels) > MAX_LEVELS or bool(_numbers_in(labels).dropna().duplicated().any())
-
-
-def _as_dose(column: pd.Series) -> pd.Series:
-    is_blank = column.astype(str).str.strip() == ""
-    return pd.Series(checked_numbers(column.mask(is_blank), "dose"), column.index, name=column.name)
-
-
-def _as_numbers(column: pd.Series, strays: list[Any]) -> pd.Series:
-    return pd.to_numeric(column.astype(object).mask(column.isin(strays))).convert_dtypes()
-
-
-def _renamed(column: pd.Series, names: dict[Any, Any]) -> pd.Series:
-    """Categories in the order of their codes. New rows may hold codes, names or unseen values."""
-    named = _respelt(column, names)
-    levels = dict.fromkeys([*names.values(), *named.dropna().unique()])
-    return named.astype(pd.CategoricalDtype(pd.Index(list(levels))))
-
-
-def _respelt(column: pd.Series, names: dict[Any, Any]) -> pd.Series:
-    codes, found = pd.factorize(column)
-    labels = np.array([*(names.get(value, value) for value in found), None], dtype=object)
-    return pd.Series(labels[codes], column.index, object, column.name)
-
-
-def _scored(column: pd.Series, scores: dict[Any, int]) -> pd.Series:
-    return _respelt(column, scores).astype(float)
+    return len(labels) > MAX_LEVELS or bool(numbers_in(labels).dropna().duplicated().any())
 
 
 def _numbers_first(value: Any) -> tuple[bool, Any]:
