@@ -145,18 +145,11 @@ def test_western_text_needs_no_encoding(tmp_path, label, encoding):
         ("utf-16-le", ["yes", "no"]),
     ],
 )
-def test_other_encodings_are_asked_for(tmp_path, encoding, labels):
+def test_other_encodings_are_read_when_named(tmp_path, encoding, labels):
     path = saved_labels(tmp_path, labels, encoding)
-    for wrong in (None, "utf-8"):
-        with pytest.raises(dd.InputError, match="--encoding"):
-            read(path, ["x", "g"], encoding=wrong)
-    assert read(path, ["x", "g"], encoding=encoding).g.tolist() == labels
-
-
-def test_two_encodings_in_one_file_are_refused(tmp_path):
-    (tmp_path / "t.csv").write_bytes("x,g\n1,café\n".encode() + "2,café\n".encode("cp1252"))
     with pytest.raises(dd.InputError, match="--encoding"):
-        read(tmp_path / "t.csv", ["x", "g"])
+        read(path, ["x", "g"], encoding="utf-8")
+    assert read(path, ["x", "g"], encoding=encoding).g.tolist() == labels
 
 
 @pytest.mark.parametrize("label", ["traité", "对照"])
@@ -172,8 +165,6 @@ def test_encodings_of_statistical_files(tmp_path, name):
     path = tmp_path / name
     WRITERS[name](pd.DataFrame({"g": ["QQQ", "x"]}), path)
     path.write_bytes(path.read_bytes().replace(b"QQQ", "нет".encode("cp1251")))
-    with pytest.raises(dd.InputError, match="--encoding"):
-        read(path, ["g"])
     assert read(path, ["g"], encoding="windows_1251").g.tolist() == ["нет", "x"]
 
 

@@ -162,11 +162,12 @@ def estimate(
     encoding
         That of a text, Stata, SPSS or SAS file, such as cp1252 or gbk.
     """
+    from dodensity.paths import with_home
     from dodensity.progress import progress_bar
     from dodensity.report.analysis import Analysis
     from dodensity.report.checks import Requests
     from dodensity.report.choices import parse_among, parse_by_column, parse_choices, reproduction
-    from dodensity.report.destination import Destination, with_home
+    from dodensity.report.destination import Destination
     from dodensity.report.files import names_at_stake, results_json, write_files, write_report
     from dodensity.report.text import reading_text, summary_text
 

@@ -4,7 +4,7 @@ import os
 import sys
 import warnings
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from numbers import Integral
 from typing import Any, get_args
@@ -13,6 +13,7 @@ import numpy as np
 
 from dodensity.data.alignment import in_row_order
 from dodensity.data.codes import check_no_codes
+from dodensity.data.copies import without_copies
 from dodensity.data.frames import Header
 from dodensity.data.origin import Origin, as_code, shareable
 from dodensity.data.overview import column_table
@@ -168,8 +169,7 @@ def fit(
         check_backdoor(graph, roles, table.header.names)
     workers = _workers(data, scheduler, n_jobs, progress)
     frames, recoding = _recoded(table, roles, reading, types, workers)
-    counts = frames.total(partial(Counts.of, roles=roles))
-    frames = frames.map(partial(usable_rows, roles=roles))
+    frames, counts = _population(frames, roles)
     code_notes = check_no_codes(frames, roles, reading, types)
     sampler = Sampler.of(frames, roles, counts.usable, lambda t: not is_dose(t, types), int(seed))
     drawn = Drawn.of(frames, sampler)
@@ -244,6 +244,17 @@ def _recoded(
     frames, cells = table.blocks(names, workers, detailed)
     recoding = Recoding.of(cells, roles, reading, table.value_labels(names), types)
     return frames.map(recoding), recoding
+
+
+def _population(frames: Work, roles: Roles) -> tuple[Work, Counts]:
+    """The rows that count. Clusters say themselves which rows are independent, copies or not."""
+    counts = frames.total(partial(Counts.of, roles=roles))
+    frames = frames.map(partial(usable_rows, roles=roles))
+    if roles.cluster is not None:
+        return frames, counts
+    frames, n_copies = without_copies(frames)
+    left = frames.total(partial(Counts.of, roles=roles)) if n_copies else counts
+    return frames, replace(counts, copies=n_copies, missing_outcomes=left.missing_outcomes)
 
 
 def _study_of(

@@ -4,7 +4,7 @@ Rows also agree by chance, if their columns have few values. Chance leaves a tra
 more rows then agree in all columns but one. Copies are exact, and have no such near misses.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Self
 
@@ -12,21 +12,23 @@ import numpy as np
 import pandas as pd
 
 from dodensity.arrays import Array
+from dodensity.data.rows import MIN_ROWS
 from dodensity.data.sampling import hashed
 from dodensity.data.witnesses import stacked
 from dodensity.work import Work
 
-_HARMLESS = 0.02  # a share of copies that changes no answer, and that odd real rows can reach
+_HARMLESS = 0.05  # a share of repeats that hardly moves an answer, and that real tables reach
 _UNLIKELY = 0.1  # the matches that a distinctive row would have, were the columns independent
 _BEYOND_CHANCE = 5.0  # how many times more repeats there must be than near misses explain
 _MAX_PATTERNS = 100_000
+_ZERO, _EMPTY = np.uint64(0), np.uint64(1)  # in the place of these cells' hashes
 
 
 def without_copies(frames: Work) -> tuple[Work, int]:
     """The blocks with each row's first occurrence alone, and how many rows that leaves out."""
     positions, keys = map(np.concatenate, zip(*frames.collect(_keyed), strict=True))
     patterns = pd.factorize(keys)[0]
-    counts = np.bincount(patterns)
+    counts = np.bincount(patterns) if len(keys) else patterns
     if len(counts) >= (1 - _HARMLESS) * len(keys):
         return frames, 0
     firsts = positions[np.flatnonzero(np.diff(np.maximum.accumulate(patterns), prepend=-1))]
@@ -42,77 +44,106 @@ def _originals(frames: Work, firsts: Array, counts: Array) -> Array:
     share = min(_MAX_PATTERNS / len(firsts), 1)
     is_seen = hashed(firsts, 0, 11) / 2.0**64 <= share
     seen = stacked(frames.collect(partial(_rows_at, firsts[is_seen])))
-    cells = [_hashes(column) for _, column in seen.items()]
-    frequencies = _Frequencies.of(cells, counts[is_seen], len(firsts))
-    if not frequencies.show_copies(cells, counts[is_seen], share):
+    chance = _Chance.of(seen, counts[is_seen], share)
+    if not chance.falls_short:
         return counts
     # A whole table that was stacked: rows that agreed by chance before keep their number.
     if (n_stacked := np.gcd.reduce(counts)) > 1:
         return _originals(frames, firsts, counts // n_stacked)
 
-    def are_distinctive(frame: pd.DataFrame) -> Array:
-        own = _rows_at(firsts, frame)
-        return frequencies.are_distinctive([_hashes(column) for _, column in own.items()])
-
     # Common patterns are thinned alike, or they would gain weight against the others.
-    is_distinctive = np.concatenate(frames.collect(are_distinctive))
+    is_distinctive = np.concatenate(
+        frames.collect(lambda frame: chance.are_distinctive(_cells(_rows_at(firsts, frame))))
+    )
     thinned = np.maximum(np.round(counts / counts[is_distinctive].mean()), 1).astype(int)
     return np.where(is_distinctive, 1, thinned)
 
 
 @dataclass(frozen=True)
-class _Frequencies:
-    """For each column, the share of rows with each of its cells."""
+class _Chance:
+    """How often rows would agree by chance, judged from a share of the distinct patterns."""
 
-    shares: list[pd.Series]
-    n_patterns: int
+    by_cell: list[pd.Series]  # for each column, the chance that another row has the same cell
+    n_patterns: float
+    falls_short: bool = False  # of the repeats that there are
 
     @classmethod
-    def of(cls, cells: list[Array], counts: Array, n_patterns: int) -> Self:
-        shares = pd.Series(counts / counts.sum())
-        return cls([shares.groupby(own).sum() for own in cells], n_patterns)
+    def of(cls, patterns: pd.DataFrame, counts: Array, share: float) -> Self:
+        """Of the patterns that agree in all columns but one, some would agree in that one too, by
+        the odds of its cell. Any column may be the one that explains the repeats."""
+        cells = _cells(patterns)
+        salted = [hashed(own, 0, j) for j, own in enumerate(cells)]
+        whole = np.sum(salted, axis=0)
+        rests = [pd.factorize(whole - own)[0] for own in salted]
+        by_cell = list(map(partial(_chances_of_cells, counts=counts), cells, rests))
+        chance = cls(by_cell, len(counts) / share)
+        is_distinctive = chance.are_distinctive(cells)
+        repeats = counts[is_distinctive] - 1
+        if (
+            len(repeats) < max(MIN_ROWS, len(counts) / 2)
+            or repeats.sum() <= _HARMLESS * counts.sum()
+        ):
+            return chance
+        expected = 0.0
+        for j, rest in enumerate(rests):
+            own = chance._of(j, cells[j])
+            by_odds = (np.bincount(rest)[rest] - 1) * own / np.maximum(1 - own, 1e-9)
+            by_step = _are_one_step_apart(patterns.iloc[:, j], rest)
+            expected = max(expected, np.maximum(by_odds, by_step) @ is_distinctive / share)
+        most = _BEYOND_CHANCE * (expected + 1)
+        return replace(chance, falls_short=bool(np.count_nonzero(repeats) > most))
 
     def are_distinctive(self, cells: list[Array]) -> Array:
-        logs = sum(np.log(self._of(j, own)) for j, own in enumerate(cells))
+        """Zeros and empty cells count for nothing: they come together, as after a dropout."""
+        logs = sum(np.log(self._of(j, own)) * (own > _EMPTY) for j, own in enumerate(cells))
         return logs + np.log(self.n_patterns) < np.log(_UNLIKELY)
 
-    def show_copies(self, cells: list[Array], counts: Array, share: float) -> bool:
-        """From a `share` of the patterns: whether distinctive ones repeat beyond chance.
-
-        Of the patterns that agree in all columns but one, some would agree in that one too, by
-        the odds of its cell. Any column may be the one that explains the repeats.
-        """
-        is_distinctive = self.are_distinctive(cells)
-        repeats = counts[is_distinctive] - 1
-        if repeats.sum() <= _HARMLESS * counts.sum():
-            return False
-        salted = [hashed(own, 0, j) for j, own in enumerate(cells)]
-        whole, by_chance = np.sum(salted, axis=0), 0.0
-        for j, own in enumerate(salted):
-            rest, chances = pd.factorize(whole - own)[0], self._of(j, cells[j])
-            near_misses = (np.bincount(rest)[rest] - 1) / share
-            odds = chances / np.maximum(1 - chances, 1e-9)
-            by_chance = max(by_chance, (near_misses * odds)[is_distinctive].sum())
-        return bool(np.count_nonzero(repeats) > _BEYOND_CHANCE * by_chance)
-
     def _of(self, j: int, cells: Array) -> Array:
-        shares = self.shares[j]
-        return shares.reindex(cells).fillna(shares.min()).to_numpy()
+        return self.by_cell[j].reindex(cells).fillna(self.by_cell[j].min()).to_numpy()
+
+
+def _chances_of_cells(cells: Array, rest: Array, counts: Array) -> pd.Series:
+    """Each cell's share of the rows. That overrates a cell which only one pattern has, the more so
+    the fewer cells are shared, as in a finely measured column (after Good and Turing)."""
+    codes, found = pd.factorize(cells)
+    is_alone = np.bincount(codes) == 1
+    could_share = 1 - np.sum((np.bincount(rest) / len(rest)) ** 2)  # pairs that differ elsewhere
+    discount = min((len(cells) - is_alone.sum() + 2) / (len(cells) * could_share + 1), 1)
+    shares = np.bincount(codes, counts) / counts.sum()
+    return pd.Series(shares * np.where(is_alone, discount, 1), found)
+
+
+def _are_one_step_apart(column: pd.Series, rest: Array) -> Array:
+    """Whether a near miss lies one step higher. That is about as likely as a match, however
+    closely the other columns predict this one."""
+    if column.dtype.kind not in "fiu" or column.nunique() < 2:
+        return np.zeros(len(rest))
+    values = column.to_numpy(float, na_value=np.nan)
+    order, step = np.lexsort((values, rest)), np.nanmin(np.diff(np.unique(values)))
+    is_close = (np.diff(rest[order]) == 0) & (np.diff(values[order]) < 1.5 * step)
+    return np.r_[is_close, False][np.argsort(order)]
+
+
+def _cells(frame: pd.DataFrame) -> list[Array]:
+    return [_hashes(column) for _, column in frame.items()]
 
 
 def _keyed(frame: pd.DataFrame) -> tuple[Array, Array]:
     """Each row's position, and a number that only rows with the same cells share."""
     keys = np.zeros(len(frame), np.uint64)
     for _, column in frame.items():
-        keys = keys * np.uint64(0x100000001B3) + _hashes(column)
+        keys = pd.util.hash_array(keys + _hashes(column) + np.uint64(1))
     return frame.index.to_numpy(), keys
 
 
 def _hashes(column: pd.Series) -> Array:
     """Numbers are made floats, since blocks may give one column different types."""
     if column.dtype.kind in "fiub":
-        return pd.util.hash_array(column.to_numpy(float, na_value=np.nan) + 0.0)
-    return pd.util.hash_pandas_object(column, index=False).to_numpy()
+        values = column.to_numpy(float, na_value=np.nan)
+        hashes = np.where(values == 0, _ZERO, pd.util.hash_array(values))
+    else:
+        hashes = pd.util.hash_pandas_object(column, index=False).to_numpy()
+    return np.where(column.isna(), _EMPTY, hashes)
 
 
 def _rows_at(positions: Array, frame: pd.DataFrame) -> pd.DataFrame:

@@ -8,6 +8,7 @@ import pandas as pd
 
 from dodensity.data.reading import Reading
 from dodensity.data.recoding import Recoding
+from dodensity.paths import with_home
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,7 @@ class Origin:
 def shareable(path: Any) -> str:
     """A full path may hold a user's name, which does not belong in a report that is passed on."""
     path = Path(path)
-    return path.name if path.expanduser().is_absolute() else path.as_posix()
+    return path.name if with_home(path).is_absolute() else path.as_posix()
 
 
 def as_code(name: str, given: Any) -> str:

@@ -17,6 +17,7 @@ from dodensity.data.files.source import unreadable
 from dodensity.data.frames import Header, as_frame
 from dodensity.data.reading import Reading
 from dodensity.data.witnesses import stacked, witnesses_of
+from dodensity.paths import with_home
 from dodensity.progress import progress_bar
 from dodensity.work import Work, block_bounds
 
@@ -32,7 +33,7 @@ class Table:
     def open(cls, data: Any, known: Sequence[Hashable], reading: Reading) -> Self:
         """The `known` names show which row of a file is the header."""
         if isinstance(data, str | os.PathLike):
-            path = Path(data).expanduser()
+            path = with_home(data)
             source = open_file(path, known, reading)
             return cls(replace(source, description=f"{path.name} ({source.description})"), path)
         if is_dask(data):

@@ -22,6 +22,7 @@ class Counts(Addable):
     missing_outcomes: int  # among the usable
     missing_clusters: int  # among the usable
     empty_cells: Array  # by column
+    copies: int = 0
 
     @classmethod
     def of(cls, frame: pd.DataFrame, roles: Roles) -> Self:
@@ -38,7 +39,7 @@ class Counts(Addable):
 
     @property
     def usable(self) -> int:
-        return self.rows - self.missing_treatments - self.weightless
+        return self.rows - self.missing_treatments - self.weightless - self.copies
 
     def notes(self, roles: Roles) -> list[str]:
         counted = [
@@ -52,6 +53,13 @@ class Counts(Addable):
                 f"have no {' or no '.join(map(repr, roles.treatments))} and are left out.",
             ),
             (self.weightless, f"have a weight of 0 in {roles.weights!r} and are left out."),
+            (
+                self.copies,
+                "repeat an earlier row in every column used, more often than chance explains, as "
+                "after a join or a resample. They are left out. If they are separate observations, "
+                "keep them by naming the column that tells independent units apart, with "
+                "cluster= (--cluster).",
+            ),
         ]
         return [f"{n:,} of {self.rows:,} rows {text}" for n, text in counted if n]
 

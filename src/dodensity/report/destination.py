@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Self
 
 from dodensity.errors import InputError
+from dodensity.paths import with_home
 from dodensity.report.replacement import Writer, nearest_existing, replace_together
 
 
@@ -69,11 +70,6 @@ class Destination:
         if self.data is not None:
             yield self.data
             yield from self.data.rglob("*")
-
-
-def with_home(path: Path) -> Path:
-    """Expands a leading ~, but unlike `Path.expanduser` keeps a name such as ~draft."""
-    return Path(os.path.expanduser(path))
 
 
 def _real(path: Path) -> Path:

@@ -12,9 +12,10 @@ import pandas as pd
 
 from dodensity import __version__
 from dodensity.errors import InputError
+from dodensity.paths import with_home
 from dodensity.report.analysis import Analysis
 from dodensity.report.checks import DIAGNOSTIC_TABLES, TABLES, Requests
-from dodensity.report.destination import Destination, with_home
+from dodensity.report.destination import Destination
 from dodensity.report.replacement import Writer
 from dodensity.results.tables import curve_table, dose_table
 from dodensity.study import Among, Study

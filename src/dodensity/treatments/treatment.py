@@ -10,14 +10,13 @@ import pandas as pd
 
 from dodensity.arrays import Array, resampled
 from dodensity.data.checks import checked_numbers
-from dodensity.data.kinds import is_category
+from dodensity.data.kinds import FEW_VALUES, is_category
 from dodensity.data.rows import Rows
 from dodensity.errors import InputError, listing
 from dodensity.treatments.arms import Arms
 
 TreatmentType = Literal["arms", "dose"]
 
-MAX_NUMERIC_ARMS = 10
 MAX_TREATMENTS = 20
 _ZERO_SHARE, _ZERO_ROWS = 0.05, 20  # from here on, a dose of 0 is a state of its own
 _ZERO, _NOT_ZERO = "0", "not 0"
@@ -170,7 +169,7 @@ def declared_types(declared: Any, names: tuple[Hashable, ...]) -> Mapping[Hashab
 def is_dose(column: pd.Series, types: Mapping[Hashable, Any]) -> bool:
     if (declared := types.get(column.name)) is not None:
         return declared == "dose"
-    return not is_category(column) and bool(column.nunique() > MAX_NUMERIC_ARMS)
+    return not is_category(column) and bool(column.nunique() > FEW_VALUES)
 
 
 def _doses(table: pd.DataFrame, names: tuple[Hashable, ...]) -> Array:

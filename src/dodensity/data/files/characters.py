@@ -2,8 +2,6 @@
 
 import codecs
 import lzma
-import re
-from collections.abc import Iterable
 from pathlib import Path, PurePosixPath
 from zipfile import ZipFile
 
@@ -12,13 +10,11 @@ import pyarrow as pa
 from dodensity.data.reading import flag
 from dodensity.errors import InputError, listing
 
-WESTERN = "cp1252"
 BYTE_FOR_BYTE = "iso8859-1"  # in which any bytes are valid
-NAMES = {"utf-8": "UTF-8", "utf-16-le": "UTF-16", "utf-16-be": "UTF-16", WESTERN: "Windows-1252"}
+NAMES = {"utf-8": "UTF-8", "utf-16-le": "UTF-16", "utf-16-be": "UTF-16", "cp1252": "Windows-1252"}
 
 _COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4"}
-# A word without one plain letter, or a character of UTF-8 shown byte by byte.
-_GARBLED = re.compile(r"(?<![!-~\w])(?=\S*\w)[^\0-\x7f\s]{2,}(?![!-~\w])|[ÂÃ][^\0-\x7fÀ-ÿ]|â€|ï»¿")
+_BLOCK_BYTES = 1 << 22
 
 
 def unpacked(path: Path) -> pa.NativeFile:
@@ -40,7 +36,9 @@ def unpacked(path: Path) -> pa.NativeFile:
 
 def encoding_of(path: Path) -> str:
     with unpacked(path) as stream:
-        encoding = _encoding_of(stream.read())
+        blocks = iter(lambda: stream.read(_BLOCK_BYTES), b"")
+        # Plain ASCII fits any of the encodings, and a large file need not be held for it.
+        encoding = _encoding_of(b"".join(block for block in blocks if not block.isascii()))
     if encoding not in NAMES:
         raise not_text(path)
     return encoding
@@ -54,8 +52,6 @@ def decoded(path: Path, text: str) -> str:
     encoding = _encoding_of(content)
     if encoding not in NAMES:
         raise unreadable_text(path)
-    if encoding == WESTERN:
-        check_western(path, [content.decode(WESTERN)])
     return content.decode(encoding)
 
 
@@ -63,20 +59,12 @@ def _encoding_of(content: bytes) -> str:
     """That of a byte-order mark, or else the first in which all the bytes are valid."""
     from bs4 import UnicodeDammit  # slow to import
 
-    found = UnicodeDammit(content, user_encodings=["utf-8", WESTERN, BYTE_FOR_BYTE])
+    found = UnicodeDammit(content, user_encodings=["utf-8", "cp1252", BYTE_FOR_BYTE])
     return codecs.lookup(found.original_encoding or "utf-8").name
 
 
 def as_utf8(path: Path, encoding: str) -> pa.NativeFile:
     return pa.transcoding_input_stream(unpacked(path), codecs.lookup(encoding).name, "utf-8")
-
-
-def check_western(path: Path, labels: Iterable[str]) -> None:
-    """Nearly any bytes are valid Windows-1252, so only the labels can show that they are not."""
-    for label in filter(_GARBLED.search, labels):
-        raise InputError(
-            f"{path.name} holds {label[:40]!r} when read as Windows-1252. {_ask_for_encoding()}"
-        )
 
 
 def _ask_for_encoding() -> str:

@@ -49,12 +49,7 @@ def open_delimited(path: Path, known: Sequence[Hashable], reading: Reading) -> S
         header = ["", *header] if any(row[-1].strip() for row in body[:20]) else [*header, ""]
     notation = Notation.of(reading, chain(*body), points_may_group=separator != ",")
     is_padded = f"{separator} " in lines[ends[position] - 1]
-    is_guess = encoding == characters.WESTERN and not reading.encoding
-    if is_guess:
-        characters.check_western(path, header)
-    file = _Delimited(
-        path, encoding, is_guess, separator, ends[position], is_padded, header, notation
-    )
+    file = _Delimited(path, encoding, separator, ends[position], is_padded, header, notation)
     features = [f"text with {_SEPARATORS[separator]}", characters.NAMES.get(encoding, encoding)]
     features += ["decimal commas"] * (notation.decimal == ",")
     features += [f"header on line {ends[position]}"] * (position > 0)
@@ -78,7 +73,6 @@ def _records(lines: list[str], separator: str) -> tuple[list[list[str]], list[in
 class _Delimited:
     path: Path
     encoding: str
-    may_be_garbled: bool
     separator: str
     skipped_lines: int
     is_padded: bool
@@ -104,8 +98,6 @@ class _Delimited:
         if self._labelling(j) in ("labels", "text") and pc.all(pc.ascii_is_decimal(cells)).as_py():
             return cells.to_pandas()  # identifiers such as 007, which are many and need no tidying
         labels = cells.dictionary_encode().to_pandas().rename(self.header[j].strip())
-        if self.may_be_garbled:
-            characters.check_western(self.path, labels.cat.categories)
         return self.notation.parse(labels)
 
     def _labelling(self, j: int) -> Labelling | None:
