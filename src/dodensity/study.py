@@ -175,7 +175,7 @@ class Study(Displayed):
             One treatment as for `do`, or one for each row: a sequence, or for several treatments
             a table.
         """
-        return self._conditional(self._confounders_of(rows), self._by_row(t, rows))
+        return self._conditional(self._confounders_of(rows), self._by_row(t, rows), rows is None)
 
     def cate(self, rows: Any, t: Any, reference: Any) -> Array:
         """Each row's expected outcome under `t` less that under `reference`.
@@ -302,7 +302,7 @@ class Study(Displayed):
         encoder = self._table.sample.rows.encoder
         return Assigned(self._estimator.treatment, encoder, confounders, codes, doses)
 
-    def _conditional(self, confounders: Array, t: Any) -> Conditional:
+    def _conditional(self, confounders: Array, t: Any, is_own: bool = False) -> Conditional:
         sample = self._table.sample
         rows, treatment, nuisances = sample.rows, sample.treatment, sample.nuisances
         most = _CHECKED_ROWS // len(nuisances.scored) + 1
@@ -315,6 +315,7 @@ class Study(Displayed):
             [(Assigned.as_observed(treatment, rows, i), rows.outcomes[i]) for i in checked],
             self._estimator.seed,
             self._n_jobs,
+            is_own or any(getattr(model, "keeps_rows", True) for model in nuisances.models),
         )
 
     def _effects(self, confounders: Array, t: Any, reference: Any) -> Array:

@@ -20,7 +20,9 @@ def column_table(
         schema.roles.by_column().items(), schema.counts.empty_cells, strict=True
     ):
         column = frame[name]
-        if role == "cluster":
+        if schema.sites and name in schema.sites.columns:
+            kind, values = "sites", ""
+        elif role == "cluster":
             kind, values = "labels", ""
         elif role == "treatment" and name not in doses:
             kind, values = "arms", _labels(column)

@@ -1,14 +1,16 @@
 """The values that an outcome takes: its range, its point masses and its rounding."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from dodensity.arrays import Array
 
 MAX_DISCRETE_VALUES = 500
 MAX_POINT_MASSES = 5
+_MAX_DECIMALS = 10
 _TOLERANCE = 1e-6  # in steps; absorbs the floating-point error of decimals such as 0.1
 
 
@@ -26,6 +28,10 @@ class Support:
         The point masses: every value if `discrete`, otherwise the spikes.
     step
         The spacing that all values respect (1 for a count), or 0 if there is none.
+    decimals
+        The decimal places that spell all values exactly, if they have a step and there are such.
+    n_values, n_rows, mean
+        Of the whole sample, even in an `outline`.
     """
 
     values: Array
@@ -33,13 +39,36 @@ class Support:
     discrete: bool
     masses: Array
     step: float
+    decimals: int | None
+    n_values: int
+    n_rows: int
+    mean: float
 
     @classmethod
     def of(cls, y: Array) -> Self:
         values, counts = np.unique(y, return_counts=True)
         discrete = _is_discrete(counts)
         masses = values if discrete else values[_spikes(counts)]
-        return cls(values, counts, discrete, masses, _step(values))
+        step, mean = _step(values), float(values @ (counts / len(y)))
+        places = (d for d in range(_MAX_DECIMALS) if step and (values.round(d) == values).all())
+        return cls(
+            values, counts, discrete, masses, step, next(places, None), len(values), len(y), mean
+        )
+
+    def outline(self, edges: ArrayLike = ()) -> Self:
+        """For results and models, which may be passed on, and so must not hold every outcome.
+
+        It keeps the point masses, the lowest and highest other value, and those on the `edges`.
+        """
+        is_kept = np.isin(self.values, self.masses)
+        others = np.flatnonzero(~is_kept)
+        is_kept[np.r_[others[:1], others[-1:]]] = True
+        is_kept |= np.isin(self.values, edges)
+        return replace(self, values=self.values[is_kept], counts=self.counts[is_kept])
+
+    def mean_without(self, value: float) -> float:
+        share = self.counts[self.values == value].sum() / self.n_rows
+        return (self.mean - share * value) / (1 - share)
 
     @property
     def low(self) -> float:
@@ -70,6 +99,9 @@ class Support:
     def _on_lattice(self, steps: Array) -> Array:
         """The value so many steps above the lowest, spelt exactly as in the data if it occurs."""
         y = self.low + steps * self.step
+        if self.decimals is not None:
+            with np.errstate(over="ignore"):
+                return np.round(y, self.decimals)
         slack = 0.01 * self.step
         seen = self.values[
             np.minimum(np.searchsorted(self.values, y - slack), len(self.values) - 1)

@@ -101,8 +101,9 @@ class Estimator:
         whole, plain = self.estimate(at, population, 1), self._untilted[at, population]
         return replace(whole, cdf=whole.cdf.moved(plain.cdf, bound.cdf))
 
-    def with_errors(self, sums: GroupSums, at: Intervention) -> CdfEstimate:
-        return CdfEstimate(sums, self.method, self._multipliers, at.code, self._position(at))
+    def with_errors(self, sums: GroupSums, at: Intervention, population: Population) -> CdfEstimate:
+        key = (at.code, population.key, self.table.outcome or 0)
+        return CdfEstimate(sums, self.method, self._multipliers, key, self._position(at))
 
     def plan(self, at: Intervention, population: Population) -> Plan:
         return self._prepare(at, population)[0]
@@ -133,7 +134,7 @@ class Estimator:
     def _answer(self, scoring: Scoring, sums: Any, tally: Tally) -> Answer:
         rule = scoring.rule
         notes = tally.notes(rule.at, rule.cap, rule.kernel)
-        return Answer(scoring.grid, self.with_errors(sums, rule.at), tally, notes)
+        return Answer(scoring.grid, self.with_errors(sums, rule.at, rule.population), tally, notes)
 
     def _scoring(self, at: Intervention, population: Population) -> Scoring:
         try:

@@ -13,6 +13,7 @@ from dodensity.data.support import Support
 _FINE, _COARSE = (160, 48, 8), (64, 16, 3)
 _COARSE_ROWS = 30_000
 _MAX_HEAPS = 64
+_TRACE = 1e-12
 
 
 @dataclass(frozen=True)
@@ -91,7 +92,8 @@ class Grid:
         lasts = lasts[(lasts >= support.low) & (lasts <= support.high)]
         firsts = np.r_[support.low, support.round(lasts[:-1] + support.step)]
         firsts = np.where(np.isin(lasts, steps), lasts, firsts)
-        return cls(support, firsts, lasts, support.step, warp, np.unique(bin_edges))
+        outline = support.outline(np.r_[firsts, lasts] if support.step else ())
+        return cls(outline, firsts, lasts, support.step, warp, np.unique(bin_edges))
 
     @property
     def centres(self) -> Array:
@@ -110,7 +112,8 @@ class Grid:
         """The nearest proper CDF. Weighting by distance leaves the mean where it was."""
         gaps = np.diff(self.centres)
         fitted = isotonic_regression(cdf[:-1], weights=np.maximum(gaps / gaps.max(), 1e-12)).x
-        return np.r_[np.clip(fitted, 0, 1), 1.0]
+        # Rounding must not leave a trace of an event that nobody had.
+        return np.r_[np.where(fitted < _TRACE, 0, np.where(fitted > 1 - _TRACE, 1, fitted)), 1.0]
 
     def cdf_at(self, cdfs: Array, y: Array) -> Array:
         """Values at `y` (1-D) of CDFs given at `lasts` along the last axis."""

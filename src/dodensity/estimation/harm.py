@@ -40,7 +40,8 @@ def threshold_shares(
         sums = partial(_sums, block, pair, weightings, grid)
         return added(parallel_map(sums, (needed[part] for part in chunks(len(needed))), n_jobs))
 
-    return list(map(estimator.with_errors, estimator.table.total(of_block, "Bounding"), pair))
+    sums = estimator.table.total(of_block, "Bounding")
+    return [estimator.with_errors(own, at, population) for own, at in zip(sums, pair, strict=True)]
 
 
 def _sums(

@@ -30,9 +30,9 @@ class Multipliers:
         rng = np.random.default_rng([*self.entropy, 0])
         return rng.standard_normal((N_DRAWS, self.n_groups), dtype=np.float32)
 
-    def spare(self, arm: int, position: float) -> Array:
-        """Draws x 3 more normals: independent between arms, and alike only for nearby doses."""
-        pair = np.random.default_rng([*self.entropy, 2, arm]).standard_normal((N_DRAWS, 3, 2))
+    def spare(self, key: tuple[int, ...], position: float) -> Array:
+        """Draws x 3 more normals: independent between keys, and alike only for nearby doses."""
+        pair = np.random.default_rng([*self.entropy, 2, *key]).standard_normal((N_DRAWS, 3, 2))
         return pair @ [np.cos(np.pi * position), np.sin(np.pi * position)]
 
     def draw(self, influence: Array, degrees: int | None) -> Array:
@@ -64,9 +64,15 @@ class CdfEstimate:
     """
 
     def __init__(
-        self, sums: GroupSums, method: Method, multipliers: Multipliers, arm: int, position: float
+        self,
+        sums: GroupSums,
+        method: Method,
+        multipliers: Multipliers,
+        key: tuple[int, ...],
+        position: float,
     ) -> None:
-        self._multipliers, self._arm, self._position = multipliers, arm, position
+        """`key` tells this arm, population and outcome from others, whose unseen errors differ."""
+        self._multipliers, self._key, self._position = multipliers, key, position
         self.has_errors = method != "plugin"
         self.plugin, self._model = _mean(sums.model, sums.population)
         correction, self._residual = _mean(sums.residual, sums.weight)
@@ -93,12 +99,16 @@ class CdfEstimate:
             return np.add(*self.errors(read))
         return self._multipliers.draw(read(self._model + self._residual), None) + self._spare(read)
 
-    def spare_normals(self) -> Array:
-        """Draws x 1, for an error that no group shows."""
-        return self._multipliers.spare(self._arm, self._position)[:, :1]
+    def spare_normals(self, events: Array) -> Array:
+        """Draws x events, each known by a number, for the chance of one that no group shows."""
+        found, positions = np.unique(events, return_inverse=True)
+        spares = [
+            self._multipliers.spare((*self._key, 1 + k), self._position) for k in found.tolist()
+        ]
+        return np.array(spares)[positions, :, 0].T
 
     def _spare(self, read: Callable[[Array], Array]) -> Array:
-        return self._multipliers.spare(self._arm, self._position) @ read(self._unseen)
+        return self._multipliers.spare(self._key, self._position) @ read(self._unseen)
 
 
 def _mean(sums: Array, weights: Array) -> tuple[Array, Array]:

@@ -82,7 +82,9 @@ class JointLaw:
             rngs = block.rng(seed, 3).spawn(len(tasks))
             return added(parallel_map(sums, zip(tasks, rngs, strict=True), n_jobs))
 
-        return self.estimator.with_errors(self.table.total(of_block, "Simulating"), at)
+        return self.estimator.with_errors(
+            self.table.total(of_block, "Simulating"), at, self.population
+        )
 
     def _members(self) -> tuple[Block, Array]:
         """The pilot, and the weight of each of its rows that a model can speak for."""

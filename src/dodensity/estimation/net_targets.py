@@ -31,7 +31,7 @@ class NetTargets:
     slopes: Array | None = None  # (the treatment's columns, then the design's) x targets
 
     @classmethod
-    def fit(cls, rows: Rows, treatment: Treatment, bare: Treatment) -> Self:
+    def fit(cls, rows: Rows, treatment: Treatment) -> Self:
         names = [f"share of {treatment.arms.label(k)}" for k in range(1, len(treatment.arms))]
         names += [f"mean {name}" for name in treatment.dose_names]
         names += ["share with an outcome"] * bool(rows.schema.counts.missing_outcomes)
@@ -41,7 +41,9 @@ class NetTargets:
         scales = [(j, *own) for j, column in enumerate(columns.T) for own in _scales(column)]
         sources = [j for j, _, _ in scales]
         names = [names[j] + " by rank" * (j in sources[:k]) for k, j in enumerate(sources)]
-        net = cls(rows.schema, bare, scales, names, sum(j < n_before for j in sources))
+        net = cls(
+            rows.schema, treatment.without_rows(), scales, names, sum(j < n_before for j in sources)
+        )
 
         sites = np.zeros(len(rows)) if rows.sites is None else rows.sites
         most = _MAX_CELLS // (len(rows.encoder.owners()) + 1)

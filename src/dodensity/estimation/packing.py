@@ -37,8 +37,7 @@ class Packer:
         keys, firsts = np.unique(unit_keys(frame, schema.cluster), return_index=True)
         folds = Folds(sample.nuisances.folds[firsts], len(cross_fit.fits))
         groups = replace(sample.groups, of_row=sample.groups.of_row[firsts])
-        treatment = sample.treatment.of_other(schema.read(frame.head(0)))
-        return cls(schema, treatment, cross_fit, sampler, keys, folds, groups)
+        return cls(schema, sample.treatment.without_rows(), cross_fit, sampler, keys, folds, groups)
 
     def block(self, frame: pd.DataFrame, inflation: Array | None = None) -> Block:
         """A unit outside the sample takes the fold and the group of a random one within."""

@@ -61,7 +61,7 @@ class Pooled:
         support = self.support
         if support.discrete:
             return self._log_mass(y)
-        if support.step and len(support.values) <= MAX_DISCRETE_VALUES:
+        if support.step and support.n_values <= MAX_DISCRETE_VALUES:
             density = self._log_mass(support.round(y)) - np.log(support.step)
         else:
             density = _log_mean([part.logpdf(y) for part in self.parts])

@@ -41,8 +41,7 @@ def summarised(
     if not site + pooled:
         return drawn, rows
     with single_threaded():
-        bare = treatment.of_other(schema.read(drawn.frame.head(0)))
-        targets = NetTargets.fit(replace(rows, schema=schema), treatment, bare)
+        targets = NetTargets.fit(replace(rows, schema=schema), treatment)
         table = _Table.of(drawn, targets, site + pooled)
         parts = []
         if site:

@@ -68,6 +68,11 @@ class ConditionalDensity(BaseEstimator, ABC):
     random_state: int | None
     model_: Any
 
+    @property
+    def keeps_rows(self) -> bool:
+        """Whether the fitted model may hold its training rows or their outcomes."""
+        return False
+
     @abstractmethod
     def _fit_scores(self, scored: Scored, rng: Rng) -> ScoreModel | Rescaled: ...
 

@@ -50,6 +50,8 @@ class Forest(ConditionalDensity):
     array([2.])
     """
 
+    keeps_rows = True
+
     def __init__(
         self,
         *,

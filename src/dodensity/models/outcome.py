@@ -66,7 +66,7 @@ class Rounding:
         if support.step:
             lower = float(support.round_down(support.just_below(np.array(lower)) + support.step))
             upper = float(support.round_down(np.array(upper)))
-        return cls(support, None, (lower, upper))
+        return cls(support.outline(), None, (lower, upper))
 
     def upper_edge(self, y: Array) -> Array:
         """The largest quantity that is rounded to y or less."""
@@ -147,7 +147,7 @@ class OutcomeModel:
         fitted = fit_scores(scored.with_unpaired(rounding.spread(unpaired, rng)), rng)
         fitted = fitted if isinstance(fitted, Rescaled) else Rescaled(scored.transform, fitted)
         remainder = Remainder(rounding, fitted.transform, scored.smooth, fitted.model)
-        return cls(support, masses, classes, remainder)
+        return cls(support.outline(), masses, classes, remainder)
 
     @classmethod
     def without_masses(cls, rounding: Rounding, smooth: Smooth, fitted: Rescaled) -> Self:

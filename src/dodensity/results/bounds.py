@@ -127,6 +127,10 @@ class Sensitivity(Displayed):
             self._laws[side, factor] = self._tilted(side, factor)
         return self._laws[side, factor]
 
+    def __getstate__(self) -> dict[str, Any]:
+        self.mean()  # which finds all four laws, while the study's rows are at hand
+        return vars(self)
+
     def _bounds(self, ask: Callable[[Distribution], Estimate]) -> Bounds:
         ends = (ask(self.law(0, f)) - ask(self.law(1, 1 / f)) for f in (self.L, 1 / self.L))
         return Bounds(*ends)

@@ -41,6 +41,7 @@ class Conditional(Displayed):
     _checks: list[tuple[Assigned, Array]]  # per fold: some rows that it scores, and their outcomes
     _seed: int
     _n_jobs: int | None
+    _holds_study_rows: bool  # as the rows asked about, or within the models
 
     def __len__(self) -> int:
         return len(self._rows)
@@ -102,6 +103,11 @@ class Conditional(Displayed):
         check_region(level, shape)
         size, sized = int(np.clip(20 / (1 - level), 200, 5000)), level
         if self._is_joint or not self._supports[0].discrete:
+            if not self._checks:
+                raise InputError(
+                    "region needs the study's rows, which a pickled result does not hold. Call "
+                    "study.conditional again."
+                )
             entries = [held._entries(y, shape, size) for held, y in self._held_out()]
             sized = calibrated(level, np.concatenate(entries))
 
@@ -125,6 +131,15 @@ class Conditional(Displayed):
         from dodensity.plots.regions import plot_conditional
 
         return plot_conditional(self, ax)
+
+    def __getstate__(self) -> dict[str, Any]:
+        if self._holds_study_rows:
+            raise InputError(
+                "These conditional laws cannot be pickled, since they are of the study's own rows, "
+                "or their model keeps rows. Save their quantiles or draws, or pickle the study."
+            )
+        outlines = tuple(support.outline() for support in self._supports)
+        return vars(replace(self, _supports=outlines, _rows=self._rows.detached(), _checks=[]))
 
     def _display(self) -> tuple[str, pd.DataFrame]:
         first = self.take(np.arange(min(len(self), 5)))

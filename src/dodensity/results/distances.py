@@ -40,14 +40,14 @@ def distance(name: str, first: Distribution, second: Distribution) -> Estimate:
         reach = None if error is None else _NORMS[name](error, gap.weights)
     power, draws = 2 if name == "kl" else 1, None
     if reach is not None:
-        reach *= small_sample_factor(first, second) * (-1) ** np.arange(len(reach))
+        reach = np.outer(reach[::2], [1, -1]).ravel() * small_sample_factor(first, second)
         draws = np.maximum(value + reach, 0) ** power
         alone = gap.second * n_effective < gap.first
         if name == "kl" and gap.first @ (gap.weights * alone) * n_effective > 10:
             draws[::2] = np.inf  # many rows lie where the second law has none, so it has no limit
     most = 1 if name in ("ks", "total_variation", "hellinger") else np.inf
     value = np.asarray(min(value**power, most))
-    return Estimate(value, draws, first.context.study, {}, "skewed", n_effective, (0, most))
+    return Estimate(value, draws, first.context.study, {}, "bounded", n_effective, (0, most))
 
 
 def _square_roots(gap: Gap) -> Gap:

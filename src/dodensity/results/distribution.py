@@ -16,9 +16,10 @@ from dodensity.estimation.density import Density
 from dodensity.estimation.grid import Grid
 from dodensity.estimation.influence import CdfEstimate
 from dodensity.results import statistics
+from dodensity.results.arithmetic import Kind
 from dodensity.results.context import Context
 from dodensity.results.display import Displayed, figures_of, with_notes
-from dodensity.results.estimate import Estimate, Kind
+from dodensity.results.estimate import Estimate
 from dodensity.results.limits import wilson_draws
 from dodensity.results.summary import summarise
 from dodensity.threads import single_threaded
@@ -62,7 +63,7 @@ class Distribution(Displayed):
     @property
     def is_binary(self) -> bool:
         """Whether the outcome takes only two values."""
-        return len(self._grid.support.values) == 2
+        return self._grid.support.n_values == 2
 
     @property
     def is_lumpy(self) -> bool:
@@ -71,13 +72,11 @@ class Distribution(Displayed):
 
     def cdf(self, y: ArrayLike) -> Estimate:
         """P(Y <= y)."""
-        return self._probability(y, lambda cdfs, y: self._grid.cdf_at(cdfs, y), "cumulative")
+        return self._probability(y, self._grid.cdf_at, "cumulative")
 
     def sf(self, y: ArrayLike) -> Estimate:
         """P(Y > y)."""
-        return self._probability(
-            y, lambda cdfs, y: -self._grid.cdf_at(cdfs, y), "cumulative", offset=1
-        )
+        return self._probability(y, self._grid.cdf_at, "cumulative", is_complement=True)
 
     def pmf(self, y: ArrayLike) -> Estimate:
         """P(Y = y)."""
@@ -255,19 +254,32 @@ class Distribution(Displayed):
         return self._result(np.asarray(value), draws, {}, "normal", limits)
 
     def _probability(
-        self, y: ArrayLike, read: Callable[[Array, Array], Array], kind: Kind, offset: float = 0
+        self,
+        y: ArrayLike,
+        read: Callable[[Array, Array], Array],
+        kind: Kind,
+        is_complement: bool = False,
     ) -> Estimate:
         y = _points(y)
-        value = np.clip(offset + read(self._cdf, y.ravel()), 0, 1)
+        value = np.clip(read(self._cdf, y.ravel()), 0, 1)
 
         def draws() -> Array | None:
             errors = self._estimate.total_errors(lambda cdfs: read(cdfs, y.ravel()))
-            return None if errors is None else self._wilson(value, errors)
+            if errors is None:
+                return None
+            drawn = self._wilson(value, errors, y.ravel(), is_mass=kind != "cumulative")
+            return 1 - drawn if is_complement else drawn
 
-        return self._result(value, draws, {"y": y}, kind, (0, 1))
+        return self._result(1 - value if is_complement else value, draws, {"y": y}, kind, (0, 1))
 
-    def _wilson(self, value: Array, errors: Array) -> Array:
-        return wilson_draws(value, errors, self._estimate.spare_normals(), self.effective_size)
+    def _wilson(self, value: Array, errors: Array, y: Array, is_mass: bool) -> Array:
+        events = 2 * np.searchsorted(self._grid.lasts, y, "right") + is_mass
+        return wilson_draws(
+            value,
+            errors,
+            lambda own: self._estimate.spare_normals(events[own]),
+            self.effective_size,
+        )
 
     def _rare_event_allowance(self) -> Array | None:
         """If nearly all outcomes share one value, what the rarity of the rest adds to the draws."""
@@ -278,11 +290,9 @@ class Distribution(Displayed):
         errors = self._estimate.total_errors(lambda cdfs: np.diff(cdfs, prepend=0)[:, [k]])
         if errors is None:
             return None
-        others = support.values != self._grid.lasts[k]
-        distance = self._grid.centres[k] - np.average(
-            support.values[others], weights=support.counts[others]
-        )
-        return distance * (self._wilson(masses[[k]], errors) - masses[k] - errors)[:, 0]
+        distance = self._grid.centres[k] - support.mean_without(self._grid.lasts[k])
+        drawn = self._wilson(masses[[k]], errors, self._grid.lasts[[k]], is_mass=True)
+        return distance * (drawn - masses[k] - errors)[:, 0]
 
     def _result(
         self,

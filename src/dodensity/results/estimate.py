@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
@@ -11,23 +11,21 @@ import pandas as pd
 from dodensity.arrays import Array
 from dodensity.errors import InputError
 from dodensity.results import limits
+from dodensity.results.arithmetic import UNBOUNDED, Kind, Operand, Range, applied
 from dodensity.results.display import Displayed
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-# How the error is distributed, which decides how limits are drawn.
-Kind = Literal["normal", "skewed", "cumulative"]
-
-
 @dataclass(frozen=True, eq=False, repr=False)
 class Estimate(Displayed):
     """An estimated number or curve, which a `Distribution` returns.
 
-    Estimates of one study can be added, subtracted, multiplied and divided, with each other and
-    with numbers, and passed to NumPy functions such as `np.log`.
-    The result keeps its uncertainty, correlations included.
+    Estimates of one study combine with each other and with numbers by `+`, `-`, `*`, `/`, `**` and
+    `abs`, and can be passed to NumPy functions such as `np.log`. The result keeps its uncertainty,
+    correlations included. Where a divisor or the argument of a logarithm may be 0, a limit is
+    infinite.
 
     Attributes
     ----------
@@ -42,7 +40,7 @@ class Estimate(Displayed):
     _keys: dict[str, Array] = field(default_factory=dict)
     _kind: Kind = "normal"
     _n_effective: float = np.inf
-    _range: tuple[float, float] = (-np.inf, np.inf)
+    _range: Range = UNBOUNDED
 
     @property
     def value(self) -> Any:
@@ -50,7 +48,8 @@ class Estimate(Displayed):
 
     @property
     def std_error(self) -> Any:
-        return self._shaped(limits.spread(*self._flat()))
+        spread = limits.spread if self._draws is None else limits.standard_error
+        return self._shaped(spread(*self._flat()))
 
     def interval(self, level: float = 0.95) -> tuple[Any, Any]:
         """(low, high) limits that hold at each point separately."""
@@ -62,10 +61,10 @@ class Estimate(Displayed):
         if self._value.size > 1 and self._draws is not None:
             if self._kind == "normal":
                 wide = limits.studentised_band(*self._flat(), level)
-            elif self._kind == "skewed":
-                wide = limits.percentile_band(*self._flat(), level)
-            else:
+            elif self._kind == "cumulative":
                 wide = limits.constant_band(*self._flat(), level, self._n_effective)
+            else:
+                wide = limits.percentile_band(*self._flat(), level)
             low, high = np.minimum(low, wide[0]), np.maximum(high, wide[1])
         return self._finished((low, high))
 
@@ -96,6 +95,7 @@ class Estimate(Displayed):
             _keys=keys | first._keys,
             _kind=first._kind if all(e._kind == first._kind for e in estimates) else "skewed",
             _n_effective=min(estimate._n_effective for estimate in estimates),
+            _range=(min(e._range[0] for e in estimates), max(e._range[1] for e in estimates)),
         )
 
     @cached_property
@@ -111,7 +111,7 @@ class Estimate(Displayed):
         if not 0 < level < 1:
             raise InputError(f"level must be between 0 and 1, not {level!r}. For 95%, pass 0.95.")
         value, draws = self._flat()
-        if self._kind == "normal":
+        if self._kind == "normal" or self._draws is None:
             return limits.normal_interval(value, draws, level)
         return limits.percentile_interval(value, draws, level)
 
@@ -142,30 +142,25 @@ class Estimate(Displayed):
                 "These estimates come from different studies, so their joint uncertainty is "
                 "unknown. Ask both questions of one study, or combine their `.value`s."
             )
-        values = [x._value if isinstance(x, Estimate) else np.asarray(x, float) for x in inputs]
-        with np.errstate(divide="ignore", invalid="ignore"):
-            value, draws = np.asarray(ufunc(*values)), None
-            if self._draws is not None:
-                # Draws go last, so that the values' own axes broadcast as usual.
-                aligned = [
-                    np.moveaxis(np.asarray(x._draws), 0, -1)
-                    if isinstance(x, Estimate)
-                    else v[..., None]
-                    for x, v in zip(inputs, values, strict=True)
-                ]
-                draws = np.moveaxis(ufunc(*aligned), -1, 0)
-                draws = np.where(np.isnan(draws), value, draws)
-
-        rescaled = ufunc is np.multiply or (ufunc is np.divide and inputs[0] is self)
-        linear = ufunc in (np.add, np.subtract, np.negative) or (rescaled and len(estimates) == 1)
-        kinds = {estimate._kind for estimate in estimates}
-        kind = self._kind if linear and len(kinds) == 1 else "skewed"
+        if ufunc is np.multiply and inputs[0] is inputs[1]:
+            ufunc, inputs = np.square, inputs[:1]
+        operands = [
+            x._operand() if isinstance(x, Estimate) else Operand.constant(x) for x in inputs
+        ]
+        result = applied(ufunc, operands)
+        draws = None if self._draws is None else np.moveaxis(result.draws, -1, 0)
         keys = dict(estimates[0]._keys)
         for name, key in estimates[-1]._keys.items():
             if not np.array_equal(keys.setdefault(name, key), key):
                 keys[f"other_{name}"] = key
         n_effective = min(estimate._n_effective for estimate in estimates)
-        return type(self)(value, draws, self._study, keys, kind, n_effective)
+        kind = result.kind or "skewed"
+        return type(self)(result.value, draws, self._study, keys, kind, n_effective, result.range)
+
+    def _operand(self) -> Operand:
+        # Draws go last, so that the values' own axes broadcast as usual.
+        draws = np.stack([self._value] * 2) if self._draws is None else self._draws
+        return Operand(self._value, np.moveaxis(draws, 0, -1), self._range, self._kind)
 
     def __add__(self, other: Any) -> Self:
         return self._apply(np.add, self, other)
@@ -184,6 +179,15 @@ class Estimate(Displayed):
 
     def __rtruediv__(self, other: Any) -> Self:
         return self._apply(np.divide, other, self)
+
+    def __pow__(self, other: Any) -> Self:
+        return self._apply(np.power, self, other)
+
+    def __rpow__(self, other: Any) -> Self:
+        return self._apply(np.power, other, self)
+
+    def __abs__(self) -> Self:
+        return self._apply(np.absolute, self)
 
     def __neg__(self) -> Self:
         return self._apply(np.negative, self)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any
+from zlib import crc32
 
 import numpy as np
 import pandas as pd
@@ -65,6 +66,13 @@ def indicator(
         return answer.astype(float)[:, None]
 
     return happens
+
+
+def event_key(happens: Callable[[Array], Array], supports: Sequence[Support]) -> int:
+    """A number that tells one event from another, by which of some outcomes they hold."""
+    rng = np.random.default_rng(0)
+    outcomes = np.column_stack([rng.choice(support.values, 1000) for support in supports])
+    return crc32(happens(outcomes).tobytes())
 
 
 def _check_wanted(name: Hashable, wanted: Any, support: Support) -> None:

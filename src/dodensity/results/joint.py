@@ -12,12 +12,13 @@ from dodensity.arrays import Array
 from dodensity.data.checks import checked_size
 from dodensity.data.frames import find_column
 from dodensity.data.points import checked_points
+from dodensity.errors import InputError
 from dodensity.estimation.joint import JointLaw
 from dodensity.results.comparison import Comparison, difference_display
 from dodensity.results.display import Displayed, figures_of, with_notes
 from dodensity.results.distribution import Distribution
 from dodensity.results.estimate import Estimate
-from dodensity.results.events import Event, indicator
+from dodensity.results.events import Event, event_key, indicator
 from dodensity.results.limits import wilson_draws
 from dodensity.results.regions import Ellipsoids, Region, Shape, check_region, floor_of
 from dodensity.results.summary import by_outcome
@@ -48,7 +49,8 @@ class JointDistribution(Displayed):
     """
 
     def __init__(self, marginals: Sequence[Distribution], law: JointLaw) -> None:
-        self._marginals, self._law, self.context = list(marginals), law, marginals[0].context
+        self._marginals, self.context = list(marginals), marginals[0].context
+        self._source: JointLaw | None = law
         self.outcomes = [marginal.context.outcome for marginal in marginals]
         self.treatment = self.context.label
         self.notes = tuple(dict.fromkeys(note for m in marginals for note in m.notes))
@@ -100,14 +102,16 @@ class JointDistribution(Displayed):
             list or a `pandas.Interval`, all of which must hold.
         """
         supports = self._law.table.sample.rows.supports
-        estimate = self._law.expectation(indicator(event, self.outcomes, supports))
+        happens = indicator(event, self.outcomes, supports)
+        estimate = self._law.expectation(happens)
         value, n_effective = (
             np.clip(estimate.plugin + estimate.correction, 0, 1),
             self.context.n_effective,
         )
         draws = estimate.total_errors(lambda sums: sums)
         if draws is not None:
-            draws = wilson_draws(value, draws, estimate.spare_normals(), n_effective)
+            spare = estimate.spare_normals(np.array([event_key(happens, supports)]))
+            draws = wilson_draws(value, draws, lambda _: spare, n_effective)
         return Estimate(
             value.reshape(()), draws, self.context.study, {}, "skewed", n_effective, (0, 1)
         )
@@ -143,6 +147,18 @@ class JointDistribution(Displayed):
 
     def __getattr__(self, name: str) -> Any:
         raise _not_joint(name, Distribution)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_source": None}  # a shared result must not carry the study's rows
+
+    @property
+    def _law(self) -> JointLaw:
+        if self._source is None:
+            raise InputError(
+                "This needs the study's rows, which a pickled result does not hold. Call study.do "
+                "again, or ask about one outcome."
+            )
+        return self._source
 
     def __str__(self) -> str:
         names, context = ", ".join(map(str, self.outcomes)), self.context

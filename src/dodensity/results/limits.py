@@ -1,4 +1,9 @@
-"""Confidence limits from bootstrap draws. Values are 1-D, and draws are draws x values."""
+"""Confidence limits from bootstrap draws. Values are 1-D, and draws are draws x values.
+
+A draw of NaN could be anything, so it counts against both limits.
+"""
+
+from collections.abc import Callable
 
 import numpy as np
 from scipy.special import ndtri
@@ -11,6 +16,16 @@ Limits = tuple[Array, Array]
 def spread(value: Array, draws: Array) -> Array:
     with np.errstate(invalid="ignore"):  # a ratio may be infinite
         return np.sqrt(np.mean((draws - value) ** 2, axis=0))
+
+
+def standard_error(value: Array, draws: Array) -> Array:
+    """A few unbounded draws would make it infinite. It then follows from the 95% interval."""
+    errors = spread(value, draws)
+    if (is_wild := ~np.isfinite(errors)).any():
+        low, high = percentile_interval(value[is_wild], draws[:, is_wild], 0.95)
+        with np.errstate(invalid="ignore"):
+            errors[is_wild] = np.where(np.isfinite(value[is_wild]), high - low, np.inf) / 3.92
+    return errors
 
 
 def normal_interval(value: Array, draws: Array, level: float) -> Limits:
@@ -31,14 +46,18 @@ def constant_band(value: Array, draws: Array, level: float, n_effective: float) 
     return value - margin, value + margin
 
 
-def wilson_draws(value: Array, errors: Array, spare: Array, n_effective: float) -> Array:
+def wilson_draws(
+    value: Array, errors: Array, spare: Callable[[Array], Array], n_effective: float
+) -> Array:
     """Draws of probabilities whose percentiles are Wilson's limits.
 
     They stay within 0 and 1, and an event never seen keeps some room, in sums and ratios too.
-    `spare` normals stand in where the errors have no variance at all.
+    Where the errors have no variance at all, `spare` gives normals for the values in that mask.
     """
     variance, binomial = np.mean(errors**2, axis=0), value * (1 - value)
-    z = np.where(variance > 1e-16, errors / np.sqrt(variance + 1e-300), spare)
+    z, is_still = errors / np.sqrt(variance + 1e-300), variance <= 1e-16
+    if is_still.any():
+        z[:, is_still] = spare(is_still)
     # Few events say little about their own variance, so the effective size takes over.
     prior = 2 / n_effective
     n = (binomial + prior) / (variance + prior / n_effective)
@@ -57,7 +76,7 @@ def percentile_band(value: Array, draws: Array, level: float) -> Limits:
     Ties are broken at random, so values whose draws jump between point masses count as
     independent comparisons. That errs on the wide side.
     """
-    varying = draws[:, draws.max(0) > draws.min(0)]
+    varying = draws[:, ~(draws.max(0) <= draws.min(0))]
     ties = np.random.default_rng(0).random(varying.shape)
     ranks = np.lexsort((ties, varying), axis=0).argsort(0)
     depth = np.minimum(ranks, len(draws) - 1 - ranks).min(1, initial=len(draws) // 2)
@@ -65,5 +84,8 @@ def percentile_band(value: Array, draws: Array, level: float) -> Limits:
 
 
 def _envelope(value: Array, draws: Array, excluded: int) -> Limits:
-    ordered = np.sort(draws, axis=0)
-    return np.minimum(ordered[excluded], value), np.maximum(ordered[-1 - excluded], value)
+    ordered = np.sort(draws, axis=0)  # which puts NaN last
+    lowest = excluded - np.isnan(draws).sum(0)
+    low = np.take_along_axis(ordered, np.maximum(lowest, 0)[None], 0)[0]
+    low, high = np.where(lowest < 0, [[-np.inf], [np.inf]], [low, ordered[-1 - excluded]])
+    return np.fmin(low, value), np.fmax(high, value)

@@ -42,6 +42,12 @@ class Region:
 
         return plot_region(repr(self), *self._example(), ax)
 
+    def __getstate__(self) -> None:
+        raise InputError(
+            "A region cannot be pickled, since it rests on the study's rows. Save what `contains` "
+            "gives, or pickle the study."
+        )
+
     def __repr__(self) -> str:
         name = "highest-density region" if self.shape == "density" else "ellipsoid"
         return f"{100 * self.level:g}% {name}"

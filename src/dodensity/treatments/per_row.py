@@ -1,7 +1,7 @@
 """A treatment for each of some rows: the same for all, or one of its own."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -38,6 +38,15 @@ class Assigned:
     def take(self, rows: Array) -> Self:
         own = (self.confounders[rows], self.codes[rows], self.doses[rows])
         return type(self)(self.treatment, self.encoder, *own)
+
+    def detached(self) -> Self:
+        """Without what the treatment and the encoder know of the study's own rows."""
+        levels = {
+            j: own[:0] if j in self.encoder.summarised else own
+            for j, own in self.encoder.levels.items()
+        }
+        encoder = replace(self.encoder, levels=levels, by_level={})
+        return replace(self, treatment=self.treatment.without_rows(), encoder=encoder)
 
     def design(self, rows: slice) -> Array:
         confounders = self.encoder.expand(self.confounders[rows])

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
+from zlib import crc32
 
 import numpy as np
 import pandas as pd
@@ -82,6 +83,14 @@ class Population:
     @property
     def included_arms(self) -> Array:
         return np.array(self.included)
+
+    @property
+    def key(self) -> int:
+        """A number that tells it from other populations, and is 0 for everyone."""
+        if all(self.included) and not (self.conditions or self.least_chances):
+            return 0
+        conditions = sorted((c.position, sorted(c.codes), c.closed) for c in self.conditions)
+        return crc32(repr((self.included, conditions, bool(self.least_chances))).encode())
 
     def within(self, at: Intervention) -> Self:
         """Only the rows that received this arm."""

@@ -73,6 +73,10 @@ class Treatment:
             self, arms=self.arms.of_other(discrete), doses=doses, inflation=rows.inflation
         )
 
+    def without_rows(self) -> Self:
+        arms = replace(self.arms, codes=self.arms.codes[:0].copy())
+        return replace(self, arms=arms, doses=self.doses[:0].copy(), inflation=np.ones(0))
+
     @property
     def n_doses(self) -> int:
         return len(self.dose_names)

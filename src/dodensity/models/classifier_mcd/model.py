@@ -83,6 +83,11 @@ class ClassifierMCD(ConditionalDensity):
         self.device = device
         self.random_state = random_state
 
+    @property
+    def keeps_rows(self) -> bool:
+        """A classifier of your own may, as one of neighbours does."""
+        return not isinstance(self.classifier, str)
+
     def fit(
         self,
         X: Any,

@@ -36,6 +36,8 @@ class KDE(JointDensity):
         Fixes which rows are kept, and the breaking of ties.
     """
 
+    keeps_rows = True
+
     def __init__(self, *, max_rows: int = 3000, random_state: int | None = 0) -> None:
         self.max_rows = max_rows
         self.random_state = random_state
