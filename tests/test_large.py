@@ -16,7 +16,6 @@ import dodensity as dd
 from dodensity import work
 from dodensity.data import sampling
 from dodensity.data.roles import Roles
-from dodensity.treatments import propensity
 from tests.conftest import FixedNormal, assert_near, confounded, dosed, effect, figures, fit
 
 pytestmark = pytest.mark.usefixtures("small_limits")
@@ -143,8 +142,7 @@ def test_bounds_and_joint_laws_agree_with_those_of_all_rows(monkeypatch):
         assert ours.std_error == pytest.approx(whole.std_error, rel=0.3)
 
 
-def test_a_classifier_without_weights_still_sees_the_true_shares(monkeypatch):
-    monkeypatch.setattr(propensity, "_AMPLE_ROWS", 0)
+def test_a_classifier_without_weights_still_sees_the_true_shares():
     table = confounded(30_000)
     table = table[(table.t == 1) | (table.index % 8 == 0)]
     study = fit(table, propensity=KNeighborsClassifier(300))

@@ -4,6 +4,7 @@ import pickle
 
 import cloudpickle
 import numpy as np
+import pandas as pd
 import pytest
 
 import dodensity as dd
@@ -14,8 +15,9 @@ NEW_ROWS = {"a": [0.1, -1.0], "b": [0.5, 2.0]}
 
 def n_cells_in(result, table):
     stored = cloudpickle.dumps(result)
-    cells = table.select_dtypes(float).to_numpy().ravel()
-    return sum(cell.tobytes() in stored for cell in cells)
+    words = [np.frombuffer(stored, np.uint64, (len(stored) - k) // 8, k) for k in range(8)]
+    cells = pd.Series(table.select_dtypes(float).to_numpy().ravel().view(np.uint64))
+    return cells.isin(np.concatenate([own[pd.Series(own).isin(cells)] for own in words])).sum()
 
 
 def restored(result):

@@ -185,3 +185,10 @@ def test_ten_columns_of_a_thousand_categories_fit_in_little_memory():
     assert_as_within(found, table)
     means = study.conditional(table.head(500).assign(a=0.0), 0).mean()
     assert np.corrcoef(means, level[:500])[0, 1] > 0.9
+
+
+def test_two_doses_take_a_single_split():
+    table = sites(8).assign(u=np.random.default_rng(1).normal(size=1600))
+    table["v"] = np.random.default_rng(2).normal(size=1600)
+    study = fit(table.assign(y=table.y + table.u), treatment=["u", "v"], folds=0.5, **SITES)
+    assert effect(study, (1, 0), (0, 0)).value == pytest.approx(1, abs=0.15)

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     )
     from dodensity.study import Study
 
-__version__ = "0.4.0"
+__version__ = "0.5.0"
 __all__ = [
     "Bounds",
     "Comparison",

@@ -98,7 +98,8 @@ def estimate(
     weights
         The column of sampling weights.
     cluster
-        The column of clusters whose rows are not independent.
+        The column of clusters whose rows are not independent. Name it among the confounders too,
+        to compare rows within each.
     propensity
         The known chance of the later of two arms: a number, or a column.
     model

@@ -106,10 +106,13 @@ def fit(
     propensity
         A scikit-learn classifier, or known probabilities: a dict from each arm to a number or to
         one number per row. With two arms it may be just a number, an array or a column name,
-        which is the chance of the later arm in sorted order, such as 1 or True. For one dose
-        it may be a conditional density model, or a classifier, which is given bins of the dose.
+        which is the chance of the later arm in sorted order, such as 1 or True. A Series is
+        matched to the table by its index. For one dose it may be a conditional density model, or a
+        classifier, which is given bins of the dose.
     weights, cluster
-        The columns of sampling weights, and of clusters whose rows are not independent.
+        The columns of sampling weights, and of clusters whose rows are not independent. A
+        cluster that is also a confounder is a site, within which rows are compared. Without
+        clusters, rows that are copies of others count once.
     treatment_type
         "arms" or "dose", or a dict of them by column, whatever the number of values.
     folds

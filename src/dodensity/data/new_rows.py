@@ -15,15 +15,19 @@ from dodensity.data.tables import Table
 from dodensity.errors import InputError, listing
 
 
+def read_alike(data: Any, names: list[Hashable], origin: Origin) -> pd.DataFrame:
+    """These columns, read and recoded as the study's own were."""
+    data = dict(data) if isinstance(data, pd.Series) else data
+    # A few rows may hold only those labels of a column that look like numbers.
+    labelling: dict[Hashable, Labelling] = dict.fromkeys(origin.recoding.texts, "text")
+    table = Table.open(data, names, replace(origin.reading, sheet=None, labelling=labelling))
+    return origin.recoding(table.read(names))
+
+
 def read_new_rows(data: Any, encoder: Encoder, origin: Origin) -> tuple[Array, list[str]]:
     """Their confounders in compact form, and notes on values that the fit never saw."""
     try:
-        data = dict(data) if isinstance(data, pd.Series) else data
-        # A few rows may hold only those labels of a column that look like numbers.
-        labelling: dict[Hashable, Labelling] = dict.fromkeys(origin.recoding.texts, "text")
-        reading = replace(origin.reading, sheet=None, labelling=labelling)
-        table = Table.open(data, encoder.names, reading)
-        frame = origin.recoding(table.read(encoder.names))
+        frame = read_alike(data, encoder.names, origin)
     except InputError as error:
         raise InputError(f"The rows must be a table with every confounder. {error}") from None
     if not len(frame):

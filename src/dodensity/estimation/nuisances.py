@@ -35,6 +35,9 @@ class Nuisances:
 
     def model_cdf(self, folds: Array, X: Array, y: Array) -> Array:
         """Rows x values of y, each row by the model of the fold given for it."""
+        folds = np.maximum(
+            folds, 0
+        )  # a single split has one model, also for the rows that train it
         present = np.flatnonzero(np.bincount(folds))
         if len(present) == 1 and (model := self.models[present[0]]) is not None:
             return np.array(model.cdf(X, y[None, :]), float, copy=None)

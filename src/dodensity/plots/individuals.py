@@ -12,7 +12,7 @@ from matplotlib.colors import Normalize
 from dodensity.arrays import Array, thinned
 from dodensity.data.frames import find_column
 from dodensity.data.kinds import is_category
-from dodensity.data.tables import read_table
+from dodensity.data.new_rows import read_alike
 from dodensity.errors import InputError
 from dodensity.plots.lettering import make_legible
 from dodensity.plots.panels import as_result, new_figure, pair_panels
@@ -32,7 +32,7 @@ def plot_cate(
 
     The first four arguments are as for `Study.cate`. `ax` takes one outcome: pass `study["name"]`.
     """
-    column, outcomes = read_table(rows, [along])[along], study.outcomes
+    column, outcomes = read_alike(rows, [along], study._origin)[along], study.outcomes
     effects = study.cate(rows, t, reference).reshape(len(column), -1)
     if ax is not None and len(outcomes) > 1:
         raise InputError('One axes shows one outcome. Pass study["name"], or leave out ax.')

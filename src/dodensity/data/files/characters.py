@@ -57,6 +57,8 @@ def decoded(path: Path, text: str) -> str:
 
 def _encoding_of(content: bytes) -> str:
     """That of a byte-order mark, or else the first in which all the bytes are valid."""
+    if not content:
+        return "utf-8"
     from bs4 import UnicodeDammit  # slow to import
 
     found = UnicodeDammit(content, user_encodings=["utf-8", "cp1252", BYTE_FOR_BYTE])
