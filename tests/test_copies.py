@@ -54,6 +54,14 @@ def test_rows_that_agreed_by_chance_keep_their_share():
     assert (left.y == 0).mean() == pytest.approx((table.y == 0).mean(), abs=0.03)
 
 
+def test_a_join_that_repeats_one_arm_leaves_its_outcomes_as_they_were():
+    table = confounded(3000).assign(a=lambda d: d.a > 0, b=lambda d: d.b.round())
+    table["y"] = table.y.clip(0)
+    joined = pd.concat([table, table[table.t == 1], table[table.t == 1]], ignore_index=True)
+    (left,) = without_copies(Work([joined]))[0].items
+    pd.testing.assert_frame_equal(left, table)
+
+
 def test_rows_of_zeros_and_rows_of_a_village_are_no_copies():
     table, rng = confounded(2000), np.random.default_rng(1)
     assert n_copies(table.mask(table.b > 0.5, 0)) == 0

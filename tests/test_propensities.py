@@ -62,6 +62,12 @@ def test_a_series_goes_by_its_index(known):
             fit(data, propensity=shuffled.p)
 
 
+def test_a_series_that_fits_only_by_position_is_refused(known):
+    shuffled = known[0].sort_values("y")
+    with pytest.raises(dd.InputError, match="by its position, but not by its index"):
+        fit(shuffled, propensity=pd.Series(shuffled.p.to_numpy()))
+
+
 def test_each_rows_own_treatment_goes_by_its_index(study, table):
     rows = table.head(20).sort_values("y")
     expected = study.conditional(rows, rows.t.to_numpy()).mean()

@@ -76,9 +76,10 @@ def test_a_measurement_of_the_cluster_is_no_site():
 
 
 @pytest.mark.parametrize("cluster_size", [4, 80])
-def test_clusters_within_sites_and_sites_within_clusters(cluster_size):
+@pytest.mark.parametrize("site", ["site", "k"])
+def test_clusters_within_sites_and_sites_within_clusters(cluster_size, site):
     table = sites(16).assign(group=np.arange(1600) // cluster_size)
-    assert_as_within(effect(fit(table, **SITES | {"cluster": "group"})), table)
+    assert_as_within(effect(fit(table, confounders=["a", site], cluster="group")), table)
 
 
 def test_matched_pairs_of_clusters_have_the_paired_error():
@@ -192,3 +193,30 @@ def test_two_doses_take_a_single_split():
     table["v"] = np.random.default_rng(2).normal(size=1600)
     study = fit(table.assign(y=table.y + table.u), treatment=["u", "v"], folds=0.5, **SITES)
     assert effect(study, (1, 0), (0, 0)).value == pytest.approx(1, abs=0.15)
+
+
+@pytest.mark.parametrize("as_date", [False, True])
+def test_each_period_may_have_a_shock_of_its_own(as_date):
+    table, rng = sites(80), np.random.default_rng(1)
+    period = np.arange(1600) % 80
+    shock = rng.normal(size=80)[period]
+    t = 1 * (0.7 * table.level + shock + rng.logistic(size=1600) > 0)
+    table = table.assign(t=t, y=table.y - table.t + t + 2 * shock, period=period)
+    if as_date:
+        table["period"] = pd.date_range("2010", periods=80, freq="MS")[period]
+    found = effect(fit(table, confounders=["a", "site", "period"], cluster="site"))
+    slope, error = within(table.assign(y=table.y - 2 * shock))
+    assert abs(found.value - slope) < 3 * error and found.std_error < 2 * error
+
+
+def test_a_dose_in_a_few_large_sites():
+    table = sites(320)
+    dose = 0.6 * table.level + np.random.default_rng(1).normal(size=1600)
+    found = effect(fit(table.assign(t=dose, y=table.y - table.t + dose), **SITES), 0.5, -0.5)
+    assert abs(found.value - 1) < 0.2 and found.std_error < 0.15
+
+
+def test_doses_that_each_site_keeps_to_are_refused_by_name():
+    table = sites(20).assign(t=lambda d: d.level + 0.01 * d.y)
+    with pytest.raises(dd.InputError, match="Each 'site' keeps to a range"):
+        fit(table, **SITES).do(0)

@@ -11,7 +11,6 @@ from typing import Any, get_args
 
 import numpy as np
 
-from dodensity.data.alignment import in_row_order
 from dodensity.data.codes import check_no_codes
 from dodensity.data.copies import without_copies
 from dodensity.data.frames import Header
@@ -183,8 +182,7 @@ def fit(
         raise InputError("method='ipw' cannot weight for several doses. Use 'aipw' or 'plugin'.")
     notes = [*table.source.notes, *recoding.notes, *code_notes, *counts.notes(roles)]
     if is_randomised:
-        given = in_row_order(propensity, data, "propensity=")
-        propensity = KnownPropensities.of(given, rows, assigned)
+        propensity = KnownPropensities.of(propensity, data, rows, assigned)
         notes += propensity.notes
     else:
         check_not_before_and_after(rows, assigned.arms)

@@ -18,8 +18,8 @@ from dodensity.data.witnesses import stacked
 from dodensity.work import Work
 
 _HARMLESS = 0.05  # a share of repeats that hardly moves an answer, and that real tables reach
-_UNLIKELY = 0.1  # the matches that a distinctive row would have, were the columns independent
-_BEYOND_CHANCE = 5.0  # how many times more repeats there must be than near misses explain
+_UNLIKELY = 0.1  # a pattern that expects fewer matches is distinctive
+_BEYOND_CHANCE = 4.0  # how many times more repeats there must be than near misses explain
 _MAX_PATTERNS = 100_000
 _ZERO, _EMPTY = np.uint64(0), np.uint64(1)  # in the place of these cells' hashes
 
@@ -51,12 +51,31 @@ def _originals(frames: Work, firsts: Array, counts: Array) -> Array:
     if (n_stacked := np.gcd.reduce(counts)) > 1:
         return _originals(frames, firsts, counts // n_stacked)
 
-    # Common patterns are thinned alike, or they would gain weight against the others.
-    is_distinctive = np.concatenate(
-        frames.collect(lambda frame: chance.are_distinctive(_cells(_rows_at(firsts, frame))))
-    )
-    thinned = np.maximum(np.round(counts / counts[is_distinctive].mean()), 1).astype(int)
-    return np.where(is_distinctive, 1, thinned)
+    return _thinned(frames, firsts, counts, chance, seen, counts[is_seen])
+
+
+def _thinned(
+    frames: Work, firsts: Array, counts: Array, chance: "_Chance", seen: pd.DataFrame, n_seen: Array
+) -> Array:
+    """A distinctive pattern had one row. A common one had its count over the number of copies of
+    distinctive ones like it, or it would gain or lose weight against them."""
+    from sklearn.tree import DecisionTreeRegressor  # slow to import
+
+    is_distinctive = chance.matches(_cells(seen)) < _UNLIKELY
+    X, n_copies = chance.features(seen[is_distinctive]), n_seen[is_distinctive]
+    tree = DecisionTreeRegressor(max_leaf_nodes=16, min_samples_leaf=MIN_ROWS, random_state=0)
+    tree.fit(X, n_copies)
+
+    def of_block(frame: pd.DataFrame) -> tuple[Array, Array]:
+        own = _rows_at(firsts, frame)
+        return chance.matches(_cells(own)), tree.tree_.apply(chance.features(own))
+
+    matches, leaves = map(np.concatenate, zip(*frames.collect(of_block), strict=True))
+    usual, variance = tree.tree_.value[leaves, 0, 0], tree.tree_.impurity[leaves]
+    # Where the number of copies varies, a high count says more about that than about the originals.
+    extra = np.maximum(counts / usual - 1, 0) * matches / (matches + variance / usual**2 + 1e-300)
+    luck = hashed(firsts, 0, 12) / 2.0**64
+    return 1 + np.where(matches < _UNLIKELY, 0, np.floor(extra + luck)).astype(int)
 
 
 @dataclass(frozen=True)
@@ -77,7 +96,7 @@ class _Chance:
         rests = [pd.factorize(whole - own)[0] for own in salted]
         by_cell = list(map(partial(_chances_of_cells, counts=counts), cells, rests))
         chance = cls(by_cell, len(counts) / share)
-        is_distinctive = chance.are_distinctive(cells)
+        is_distinctive = chance.matches(cells) < _UNLIKELY
         repeats = counts[is_distinctive] - 1
         if (
             len(repeats) < max(MIN_ROWS, len(counts) / 2)
@@ -88,15 +107,28 @@ class _Chance:
         for j, rest in enumerate(rests):
             own = chance._of(j, cells[j])
             by_odds = (np.bincount(rest)[rest] - 1) * own / np.maximum(1 - own, 1e-9)
-            by_step = _are_one_step_apart(patterns.iloc[:, j], rest)
-            expected = max(expected, np.maximum(by_odds, by_step) @ is_distinctive / share)
+            by_step = _are_one_step_apart(patterns.iloc[:, j], rest) / 2
+            expected = max(expected, *(np.array([by_odds, by_step]) @ is_distinctive / share))
         most = _BEYOND_CHANCE * (expected + 1)
         return replace(chance, falls_short=bool(np.count_nonzero(repeats) > most))
 
-    def are_distinctive(self, cells: list[Array]) -> Array:
-        """Zeros and empty cells count for nothing: they come together, as after a dropout."""
+    def matches(self, cells: list[Array]) -> Array:
+        """How many each pattern would have, were the columns independent.
+
+        Zeros and empty cells count for nothing: they come together, as after a dropout.
+        """
         logs = sum(np.log(self._of(j, own)) * (own > _EMPTY) for j, own in enumerate(cells))
-        return logs + np.log(self.n_patterns) < np.log(_UNLIKELY)
+        return self.n_patterns * np.exp(logs)
+
+    def features(self, patterns: pd.DataFrame) -> Array:
+        """Numbers stay, and other cells stand as their frequency."""
+        columns = [
+            np.arcsinh(column.to_numpy(float, na_value=0))
+            if column.dtype.kind in "fiub"
+            else self._of(j, _hashes(column))
+            for j, (_, column) in enumerate(patterns.items())
+        ]
+        return np.nan_to_num(np.column_stack(columns).astype(np.float32))
 
     def _of(self, j: int, cells: Array) -> Array:
         return self.by_cell[j].reindex(cells).fillna(self.by_cell[j].min()).to_numpy()
@@ -114,8 +146,8 @@ def _chances_of_cells(cells: Array, rest: Array, counts: Array) -> pd.Series:
 
 
 def _are_one_step_apart(column: pd.Series, rest: Array) -> Array:
-    """Whether a near miss lies one step higher. That is about as likely as a match, however
-    closely the other columns predict this one."""
+    """Whether a near miss lies one step higher. That is about twice as likely as a match,
+    however closely the other columns predict this one."""
     if column.dtype.kind not in "fiu" or column.nunique() < 2:
         return np.zeros(len(rest))
     values = column.to_numpy(float, na_value=np.nan)

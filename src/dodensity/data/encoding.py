@@ -99,7 +99,7 @@ class Encoder:
 
     def pooled_positions(self) -> list[int]:
         sites = [summary.position for summary in self.summaries if summary.of_site]
-        return [j for j in self.by_level if j not in sites]
+        return [j for j in self.summarised if j in self.by_level and j not in sites]
 
     def with_summaries(self, compact: Array) -> Array:
         """For new rows. A level that the study never had counts as an average one."""

@@ -58,8 +58,8 @@ def plain_number(value: Any) -> Any:
 class Header:
     """Finds columns by their exact name, or else ignoring case and stray spaces."""
 
-    def __init__(self, names: Sequence[Any]) -> None:
-        self.names = list(names)
+    def __init__(self, names: Sequence[Any], hint: str = "") -> None:
+        self.names, self._hint = list(names), hint
         self._alike: dict[str, list[int]] = {}
         for j, name in enumerate(self.names):
             self._alike.setdefault(folded(name), []).append(j)
@@ -92,7 +92,7 @@ class Header:
         return name.strip() if is_alone and isinstance(name, str) else name
 
     def suggestion(self, wanted: Hashable) -> str:
-        return suggestion(wanted, self.names)
+        return suggestion(wanted, self.names) + self._hint
 
 
 def find_column(wanted: Hashable, names: Sequence[Hashable]) -> int:

@@ -61,15 +61,18 @@ class Schema:
         """The column whose groups are independent. A site's averages tie its clusters together."""
         return self.sites.name if self.sites and self.sites.hold_clusters else self.roles.cluster
 
+    @property
+    def subcluster(self) -> Hashable | None:
+        """The column whose groups are independent once their site is known."""
+        return None if self.sites and not self.sites.hold_clusters else self.roles.cluster
+
     def read(self, frame: pd.DataFrame, inflation: Array | None = None) -> "Rows":
         """Usable rows, which are indexed by their position in the table."""
         roles, inflation = self.roles, np.ones(len(frame)) if inflation is None else inflation
         confounders = self.encoder.compact(frame[list(roles.confounders)])
         if summaries := list(self.encoder.summaries):
             confounders = np.c_[confounders, frame[summaries]]
-        units = subunits = _codes(frame, self.cluster)
-        if self.sites:
-            subunits = _codes(frame, roles.cluster if self.sites.hold_clusters else None)
+        units = _codes(frame, self.cluster)
         return Rows(
             schema=self,
             outcomes=_outcomes(frame, roles),
@@ -78,7 +81,7 @@ class Schema:
             weights=_weights(frame, roles) / self.mean_weight * inflation,
             inflation=inflation,
             units=units,
-            subunits=subunits,
+            subunits=_codes(frame, self.subcluster) if self.sites else units,
             propensity=None if roles.propensity is None else frame[roles.propensity],
             positions=frame.index.to_numpy(),
         )

@@ -1,7 +1,7 @@
-"""Confounders whose levels a held-out fold cannot learn, because they go with the clusters.
+"""Confounders whose levels go with the clusters.
 
-Such a level is a site: a hospital, a school, or a person in a panel. Folds keep clusters whole,
-so a model never meets a scored row's site. It is given the site's averages instead.
+Such a level is a site: a hospital, a school, or a person in a panel. Its indicator would rest on
+one cluster or a few, and be shrunk away. The models are given the site's averages instead.
 """
 
 from collections.abc import Hashable
@@ -13,11 +13,12 @@ import pandas as pd
 
 from dodensity.arrays import Array
 from dodensity.data.frames import combinations
-from dodensity.data.kinds import is_category
+from dodensity.data.kinds import FEW_VALUES, is_category, is_date
 from dodensity.data.roles import Roles
 
 _FEW_CLUSTERS = 10  # in a level; with more, the training folds show it well enough
 _MIN_SITES = 5  # that hold several clusters each, since they take the clusters' place
+_SMOOTH_PERIODS = 6  # so many are followed by the learners' own curves
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,7 @@ class Sites:
     name: Hashable
     labels: tuple[Hashable, ...]  # the confounders that say which site it is, and nothing else
     hold_clusters: bool  # whether a site holds several clusters, and not one or part of one
+    periods: tuple[Hashable, ...]  # the numbers and dates whose values count as levels too
 
     @property
     def columns(self) -> set[Hashable]:
@@ -41,7 +43,7 @@ class Sites:
         for name in roles.confounders:
             column = frame[name]
             is_label = is_category(column) or column.equals(frame[roles.cluster])
-            if is_label or _numbers_the_clusters(column, clusters, frame[list(roles.treatments)]):
+            if is_label or _are_labels(column, clusters, frame[list(roles.treatments)]):
                 levels = pd.factorize(column, use_na_sentinel=False)[0]
                 if (nesting := _nesting(levels, clusters, inflation)) is not None:
                     found[name] = (levels.max(), is_label, nesting)
@@ -54,7 +56,8 @@ class Sites:
             for other, (_, is_label, _) in found.items()
             if is_label and _is_one_to_one(frame[other], sites)
         )
-        return cls(name, labels, found[name][2] == "clusters within sites")
+        periods = tuple(other for other in roles.confounders if _is_period(frame[other], sites))
+        return cls(name, labels, found[name][2] == "clusters within sites", periods)
 
 
 def _nesting(levels: Array, clusters: Array, inflation: Array) -> str | None:
@@ -73,21 +76,45 @@ def _nesting(levels: Array, clusters: Array, inflation: Array) -> str | None:
     return "sites within clusters" if typical == 1 else None
 
 
-def _numbers_the_clusters(column: pd.Series, clusters: Array, treatments: pd.DataFrame) -> bool:
-    """Whether whole numbers that differ for every cluster are to be taken as their labels.
+def _are_labels(column: pd.Series, clusters: Array, treatments: pd.DataFrame) -> bool:
+    """Whether whole numbers are to be taken as labels of groups, should they go with the clusters.
 
-    They may also be a measurement, such as a hospital's beds. Adjusting for the cluster is then
-    still valid, but costs the clusters that have only one arm.
+    They may also be a measurement, such as a hospital's beds. Adjusting for its levels is then
+    still valid, but costs those that have only one arm.
     """
-    if column.dtype.kind not in "fiu" or not _is_one_to_one(column, clusters):
+    if column.dtype.kind not in "fiu":
         return False
-    values = column.dropna().unique().astype(float)
+    levels, values = pd.factorize(column.to_numpy(float, na_value=np.nan), use_na_sentinel=False)
     if len(values) < 2 or (values != np.round(values)).any():
         return False
-    kinds = pd.Series(combinations(treatments)[0]).groupby(clusters).transform("nunique")
+    if not _is_function_of(levels, clusters):  # then only a count from 0 or 1 will do
+        is_count = values.min() in (0, 1) and np.ptp(values) + 1 == len(values) > FEW_VALUES
+        return is_count and _is_function_of(clusters, levels) and _varied(treatments, levels) > 0.9
     # Measurements as close together as these would have given about so many ties.
     n_ties = len(values) ** 2 / (4 * np.subtract(*np.quantile(values, [0.75, 0.25])))
-    return bool((kinds > 1).mean() > (0 if n_ties > 5 else 0.9))
+    return _varied(treatments, levels) > (0 if n_ties > 5 else 0.9)
+
+
+def _is_function_of(keys: Array, values: Array) -> bool:
+    """Whether rows with one key have one value."""
+    lasts = np.zeros(keys.max() + 1, values.dtype)
+    lasts[keys] = values
+    return bool((lasts[keys] == values).all())
+
+
+def _varied(treatments: pd.DataFrame, levels: Array) -> float:
+    """The share of rows in whose level the treatment varies."""
+    return (pd.Series(combinations(treatments)[0]).groupby(levels).transform("nunique") > 1).mean()
+
+
+def _is_period(column: pd.Series, sites: Array) -> bool:
+    """Whether the sites share its values, as they share years. Each may have a shock of its own."""
+    periods, values = pd.factorize(column, use_na_sentinel=False)
+    if is_category(column) or not _SMOOTH_PERIODS < len(values) <= len(column) / _MIN_SITES:
+        return False
+    n_cells, n_sites = len(pd.unique(sites * len(values) + periods)), sites.max() + 1
+    is_crossed = n_cells == len(column) or n_cells > n_sites * len(values) / 2
+    return bool(n_cells > n_sites and (is_crossed or is_date(column)))
 
 
 def _is_one_to_one(column: pd.Series, codes: Array) -> bool:

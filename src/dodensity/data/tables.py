@@ -47,7 +47,7 @@ class Table:
 
     @cached_property
     def header(self) -> Header:
-        return Header(self.source.names)
+        return Header(self.source.names, self.source.hint)
 
     def read(self, names: Sequence[Hashable]) -> pd.DataFrame:
         """These columns, under the names by which they were asked for."""

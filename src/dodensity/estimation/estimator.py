@@ -172,6 +172,12 @@ class Estimator:
             if ranges:
                 zero = ["0"] * treatment.zero_is_an_arm
                 parts.append(f"{' and '.join(zero + ranges)} for {name!r}")
+        if not parts and (sites := self.sample.rows.schema.sites):
+            return (
+                f"No dose that was tried is supported. Each {sites.name!r} keeps to a range of "
+                "doses of its own, so no one dose is within reach of most. Measure the dose from "
+                f"each {sites.name!r}'s own mean, or ask among= those whose doses overlap."
+            )
         if not parts:
             return (
                 "No dose that was tried is supported. Check that no dose follows from the "

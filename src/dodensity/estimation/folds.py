@@ -31,15 +31,16 @@ class Folds:
 def make_folds(folds: float | None, rows: Rows, treatment: Treatment, rng: Rng) -> Folds:
     """A count gives cross-fitting; a fraction trains on that share and scores the rest.
 
-    Units stay whole. Those of each stratum are dealt out in turn, so that every fold gets its
-    share of a rare arm. Folds are also balanced on the confounders, never on the outcome: all
+    Units stay whole, but for sites, which every model should see. Those of each stratum are dealt
+    out in turn, so that every fold gets its share of a rare arm.
+    Folds are also balanced on the confounders, never on the outcome: all
     training sets then give nearly the same propensity, and the seed matters less.
     """
     if folds is None:  # with more rows, a larger share of them adds little to a model
-        n_units = np.inf if rows.roles.cluster is None else rows.units.max() + 1
+        n_units = np.inf if rows.schema.subcluster is None else rows.subunits.max() + 1
         n_rows = min(rows.inflation.sum(), 100 * n_units)
         folds = 5 if n_rows <= _FIVE_FOLD_ROWS else 3 if n_rows <= _THREE_FOLD_ROWS else 2
-    units, strata = rows.units, 2 * treatment.arms.codes + rows.observed
+    units, strata = rows.subunits, 2 * treatment.arms.codes + rows.observed
     rarity = np.argsort(np.argsort(np.bincount(strata), kind="stable"))
     unit_strata = np.full(units.max() + 1, len(rarity))
     np.minimum.at(unit_strata, units, rarity[strata])

@@ -1,5 +1,6 @@
 """The rows of a large table, with what the sample's models say of them."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -19,6 +20,26 @@ from dodensity.treatments.treatment import Treatment
 
 
 @dataclass(frozen=True)
+class Lookup:
+    """A number for each unit of the sample. A unit outside it takes that of a random one within."""
+
+    cluster: Hashable | None
+    keys: Array  # in increasing order
+    values: Array
+
+    @classmethod
+    def of(cls, frame: pd.DataFrame, cluster: Hashable | None, of_row: Array) -> Self:
+        keys, firsts = np.unique(unit_keys(frame, cluster), return_index=True)
+        return cls(cluster, keys, of_row[firsts])
+
+    def __call__(self, frame: pd.DataFrame, seed: int) -> Array:
+        keys = unit_keys(frame, self.cluster)
+        found = np.minimum(np.searchsorted(self.keys, keys), len(self.keys) - 1)
+        donors = (hashed(keys, seed, 8) % np.uint64(len(self.keys))).astype(int)
+        return self.values[np.where(self.keys[found] == keys, found, donors)]
+
+
+@dataclass(frozen=True)
 class Packer:
     """Extends what was fitted on a sample to any of the table's rows."""
 
@@ -26,28 +47,23 @@ class Packer:
     treatment: Treatment  # without rows
     cross_fit: CrossFit
     sampler: Sampler
-    keys: Array  # of the sample's units, in increasing order
-    folds: Folds  # of those units
-    groups: Groups  # of those units
+    folds: Lookup
+    groups: Lookup
+    n_groups: int
     raking: Raking | None = None
 
     @classmethod
     def of(cls, frame: pd.DataFrame, sample: Block, cross_fit: CrossFit, sampler: Sampler) -> Self:
-        schema = sample.rows.schema
-        keys, firsts = np.unique(unit_keys(frame, schema.cluster), return_index=True)
-        folds = Folds(sample.nuisances.folds[firsts], len(cross_fit.fits))
-        groups = replace(sample.groups, of_row=sample.groups.of_row[firsts])
-        return cls(schema, sample.treatment.without_rows(), cross_fit, sampler, keys, folds, groups)
+        schema, treatment = sample.rows.schema, sample.treatment.without_rows()
+        folds = Lookup.of(frame, schema.subcluster, sample.nuisances.folds)
+        groups = Lookup.of(frame, schema.cluster, sample.groups.of_row)
+        return cls(schema, treatment, cross_fit, sampler, folds, groups, sample.groups.count)
 
     def block(self, frame: pd.DataFrame, inflation: Array | None = None) -> Block:
-        """A unit outside the sample takes the fold and the group of a random one within."""
-        rows, keys = self.schema.read(frame, inflation), unit_keys(frame, self.schema.cluster)
+        rows, seed = self.schema.read(frame, inflation), self.sampler.seed
         treatment = self.treatment.of_other(rows)
-        found = np.minimum(np.searchsorted(self.keys, keys), len(self.keys) - 1)
-        donors = (hashed(keys, self.sampler.seed, 8) % np.uint64(len(self.keys))).astype(int)
-        donors = np.where(self.keys[found] == keys, found, donors)
-        folds = replace(self.folds, of_row=self.folds.of_row[donors])
-        groups = replace(self.groups, of_row=self.groups.of_row[donors])
+        folds = Folds(self.folds(frame, seed), len(self.cross_fit.fits))
+        groups = Groups(self.groups(frame, seed), self.n_groups)
         nuisances = self.cross_fit.apply(rows, treatment, folds)
         return Block(rows, treatment, nuisances, groups).raked(self.raking)
 

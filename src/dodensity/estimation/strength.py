@@ -19,7 +19,8 @@ def confounder_strengths(block: Block, code: int, other: int) -> pd.Series:
     that the others cannot mimic, so no propensity has to be fitted again.
     """
     rows, chances = block.rows, np.maximum(block.nuisances.chances.propensities, 1e-4)
-    index = thinned(np.arange(len(rows)), _MAX_ROWS)
+    has_both = (block.nuisances.chances.propensities[:, [code, other]] > 0).all(1)
+    index = thinned(np.flatnonzero(has_both | (rows.sites is None)), _MAX_ROWS)
     log_odds = np.log(chances[index, code] / chances[index, other])
     logs = np.zeros(len(rows.encoder.names))
     if len(logs) and log_odds.std() > 1e-9:

@@ -1,4 +1,4 @@
-"""A few numbers in the place of indicators, for sites and for categories with very many levels.
+"""A few numbers in the place of indicators, for sites, periods and very large categories.
 
 The first kind is the level's mean treatment, the row's own included. Given that, treatment no
 longer depends on the level, however few rows it has (Mundlak's device). The second kind is the
@@ -38,6 +38,7 @@ def summarised(
     encoder, pooled = rows.encoder.pooled()
     schema = replace(rows.schema, encoder=encoder)
     site = [encoder.names.index(schema.sites.name)] if schema.sites else []
+    pooled += map(encoder.names.index, schema.sites.periods if schema.sites else ())
     if not site + pooled:
         return drawn, rows
     with single_threaded():
@@ -46,6 +47,8 @@ def summarised(
         parts = []
         if site:
             parts.append(_of_sites(table, site[0], targets, seed))
+            means = level_means(table.codes[site[0]], table.weights, table.targets)
+            table = replace(table, targets=table.targets - means[table.codes[site[0]]])
         if pooled:
             parts.append(_of_pooled(table, pooled, is_randomised, targets, seed))
     summaries = tuple(summary for part in parts for summary in part.summaries)

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from dodensity.arrays import Array, effective_size
+from dodensity.data.alignment import in_row_order
 from dodensity.data.checks import checked_numbers
 from dodensity.data.rows import Rows
 from dodensity.errors import InputError, listing
@@ -37,10 +38,27 @@ class KnownPropensities:
     notes: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, given: Any, rows: Rows, treatment: Treatment) -> Self:
+    def of(cls, given: Any, table: Any, rows: Rows, treatment: Treatment) -> Self:
+        """What has an index is matched to the user's `table` by it."""
         arms = treatment.arms
         if len(arms.levels) <= treatment.zero_is_an_arm:
             raise InputError(UNSUITED)
+        known = cls._in_rows(in_row_order(given, table, "propensity="), rows, arms)
+        if (
+            isinstance(given, pd.Series)
+            and len(given) == rows.schema.counts.rows
+            and given.notna().all()
+        ):
+            rival = replace(known, columns=[given])
+            if rival._fit(rows, arms) > known._fit(rows, arms) + _DECISIVE:
+                raise InputError(
+                    "propensity= fits the treatments by its position, but not by its index. Pass "
+                    "`.to_numpy()` if it is in the table's order, or make it a column of the table."
+                )
+        return known
+
+    @classmethod
+    def _in_rows(cls, given: Any, rows: Rows, arms: Arms) -> Self:
         codes = arms.sorted_codes()
         labels = [arms.label(code) for code in codes]
         if isinstance(given, pd.DataFrame) and set(given.columns) == set(labels):
@@ -67,7 +85,7 @@ class KnownPropensities:
         """Numbers go by size. Categories of words have both their own order and the alphabet's."""
 
         def fit(order: list[int]) -> float:
-            return _log_likelihood(replace(self, order=order)._chances(rows), rows, arms)
+            return replace(self, order=order)._fit(rows, arms)
 
         is_text = any(isinstance(label, str) for key in arms.keys for label in key)
         spell = str if is_text else lambda label: label
@@ -91,6 +109,9 @@ class KnownPropensities:
                     "probabilities."
                 )
         return replace(self, order=order, notes=notes)
+
+    def _fit(self, rows: Rows, arms: Arms) -> float:
+        return _log_likelihood(self._chances(rows), rows, arms)
 
     def _chances(self, rows: Rows) -> Array:
         given = np.column_stack([_per_row(column, rows) for column in self.columns])

@@ -59,11 +59,12 @@ def remedy(
     check = f"Check that no confounder is a copy or a consequence of {names}."
     if (sites := rows.schema.sites) and (lacking := chances.propensities[:, at.code] == 0).any():
         share = np.average(lacking, weights=rows.weights)
-        check = (
-            f"For {share:.0%} of the rows, no row with the same {sites.name!r} has that arm. "
-            f"If the treatment is assigned by {sites.name!r}, take that column out of the "
-            "confounders, and keep it as the cluster."
-        )
+        check = f"For {share:.0%} of the rows, no row with the same {sites.name!r} has that arm."
+        if not (chances.propensities > 0).all(1).any():
+            check += (
+                f" If the treatment is assigned by {sites.name!r}, take that column out of the "
+                "confounders, and keep it as the cluster."
+            )
     if n_overlap < MIN_ROWS or population.description == "overlap":
         return (
             "Even among='overlap' has too few rows to answer for, so the remedy is data with "

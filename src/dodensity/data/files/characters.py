@@ -69,17 +69,17 @@ def as_utf8(path: Path, encoding: str) -> pa.NativeFile:
     return pa.transcoding_input_stream(unpacked(path), codecs.lookup(encoding).name, "utf-8")
 
 
-def _ask_for_encoding() -> str:
+def ask_for_encoding() -> str:
     return f"Give the encoding that it was saved in, as in {flag('encoding', 'cp1251')}."
 
 
 def unreadable_text(path: Path) -> InputError:
-    return InputError(f"{path.name} holds text that is unreadable. {_ask_for_encoding()}")
+    return InputError(f"{path.name} holds text that is unreadable. {ask_for_encoding()}")
 
 
 def not_text(path: Path) -> InputError:
     return InputError(
-        f"{path.name} is not a text file in UTF-8, UTF-16 or Windows-1252. {_ask_for_encoding()} "
+        f"{path.name} is not a text file in UTF-8, UTF-16 or Windows-1252. {ask_for_encoding()} "
         "If it is not text, unpack it, or give it the extension of its format: .parquet, .xlsx, "
         ".dta, .sav, .sas7bdat, .xpt or .csv.gz."
     )

@@ -53,7 +53,8 @@ def open_delimited(path: Path, known: Sequence[Hashable], reading: Reading) -> S
     features = [f"text with {_SEPARATORS[separator]}", characters.NAMES.get(encoding, encoding)]
     features += ["decimal commas"] * (notation.decimal == ",")
     features += [f"header on line {ends[position]}"] * (position > 0)
-    return Source(header, ", ".join(features), file.columns, file.notes)
+    hint = f" Do the letters look wrong? {characters.ask_for_encoding()}" * (encoding == "cp1252")
+    return Source(header, ", ".join(features), file.columns, file.notes, hint=hint)
 
 
 def _records(lines: list[str], separator: str) -> tuple[list[list[str]], list[int]]:

@@ -22,6 +22,7 @@ class Source:
     notes: list[str] = field(default_factory=list)  # on lines that reading skipped
     value_labels: dict[int, dict[Any, str]] = field(default_factory=dict)  # by position
     partitions: Callable[[list[int]], list[Any]] | None = None  # as delayed frames, for a cluster
+    hint: str = ""  # for when a column is not found
 
 
 @contextmanager
