@@ -61,13 +61,27 @@ def test_pairs_give_the_mean_gap_of_those_that_differ():
 
 
 @pytest.mark.parametrize(
-    ("confounder", "cluster"), [("k", "k"), ("site", "k"), ("k", "site"), ("code", "k")]
+    ("confounder", "cluster"),
+    [("k", "k"), ("site", "k"), ("k", "site"), ("code", "k"), ("site", "SITE"), ("day", "k")],
 )
 def test_the_site_may_go_by_any_name(confounder, cluster):
-    table = sites(8).assign(code=lambda d: 7 * (1000 - d.k))
+    table = sites(8).assign(code=lambda d: (7 * (1000 - d.k)).mask(d.k < 2))
+    table["day"] = pd.Timestamp("2020") + pd.to_timedelta(table.k, "D")
     study = fit(table, confounders=["a", confounder], cluster=cluster)
     assert_as_within(effect(study), table)
     assert study.columns.set_index("column").type[confounder] == "sites"
+
+
+def test_dummy_variables_of_the_clusters_are_sites():
+    table = sites(100)
+    dummies = pd.get_dummies(table.site, prefix="in", drop_first=True)
+    study = fit(table.join(dummies), confounders=["a", "in_*"], cluster="site")
+    assert_as_within(effect(study), table)
+
+
+def test_copies_within_a_site_are_not_memorised():
+    table = sites(8)
+    assert_as_within(effect(fit(pd.concat([table] * 5), **SITES)), table)
 
 
 def test_a_measurement_of_the_cluster_is_no_site():

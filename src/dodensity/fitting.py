@@ -12,7 +12,7 @@ from typing import Any, get_args
 import numpy as np
 
 from dodensity.data.codes import check_no_codes
-from dodensity.data.copies import without_copies
+from dodensity.data.copies import with_patterns, without_copies
 from dodensity.data.frames import Header
 from dodensity.data.origin import Origin, as_code, shareable
 from dodensity.data.overview import column_table
@@ -251,11 +251,13 @@ def _population(frames: Work, roles: Roles) -> tuple[Work, Counts]:
     """The rows that count. Clusters say themselves which rows are independent, copies or not."""
     counts = frames.total(partial(Counts.of, roles=roles))
     frames = frames.map(partial(usable_rows, roles=roles))
-    if roles.cluster is not None:
+    originals, n_copies = without_copies(frames)
+    if not n_copies:
         return frames, counts
-    frames, n_copies = without_copies(frames)
-    left = frames.total(partial(Counts.of, roles=roles)) if n_copies else counts
-    return frames, replace(counts, copies=n_copies, missing_outcomes=left.missing_outcomes)
+    if roles.cluster is not None:
+        return frames.map(with_patterns), counts
+    left = originals.total(partial(Counts.of, roles=roles))
+    return originals, replace(counts, copies=n_copies, missing_outcomes=left.missing_outcomes)
 
 
 def _study_of(

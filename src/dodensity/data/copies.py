@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from dodensity.arrays import Array
+from dodensity.data.roles import PATTERN
 from dodensity.data.rows import MIN_ROWS
 from dodensity.data.sampling import hashed
 from dodensity.data.witnesses import stacked
@@ -37,6 +38,13 @@ def without_copies(frames: Work) -> tuple[Work, int]:
         return frames, 0
     is_kept = pd.Series(patterns).groupby(patterns).cumcount().to_numpy() < originals[patterns]
     return frames.map(partial(_rows_at, positions[is_kept])), int((~is_kept).sum())
+
+
+def with_patterns(frame: pd.DataFrame) -> pd.DataFrame:
+    """For copies that stay, and must not be parted from their originals."""
+    frame = frame.copy(deep=False)
+    frame[PATTERN] = _keyed(frame)[1]
+    return frame
 
 
 def _originals(frames: Work, firsts: Array, counts: Array) -> Array:

@@ -12,6 +12,7 @@ from dodensity.errors import InputError
 
 MAX_COLUMNS = 5000
 MAX_OUTCOMES = 30
+PATTERN = frozenset(["pattern"])  # an added column, by which a row and its copies are known
 
 _ROW_NAMES = re.compile(r"|unnamed: \d+|__index_level_\d+__|__null_dask_index__")
 
@@ -61,7 +62,11 @@ class Roles:
                 f"There are {len(confounders):,} confounders, and the limit is "
                 f"{MAX_COLUMNS:,}. Keep those that may affect both treatment and outcome."
             )
-        roles, first_names = replace(self, confounders=confounders), {}  # type: ignore[var-annotated]
+        cluster = self.cluster
+        if cluster is not None:  # as a confounder too, it goes by that spelling
+            cluster = next((n for n in confounders if found[n] == header.find(cluster)), cluster)
+        roles = replace(self, confounders=confounders, cluster=cluster)
+        first_names: dict[int, Hashable] = {}
         for name in roles.by_column():
             # Names match whatever their case, so two of them may have found the same column.
             if (first := first_names.setdefault(header.find(name), name)) != name:

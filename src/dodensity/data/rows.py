@@ -13,7 +13,7 @@ from dodensity.data.checks import check_confounder, checked_outcome, checked_wei
 from dodensity.data.encoding import Encoder, levels_of
 from dodensity.data.roles import Roles
 from dodensity.data.sampling import Drawn
-from dodensity.data.sites import Sites
+from dodensity.data.sites import Sites, with_indicated_cluster
 from dodensity.data.support import Support
 from dodensity.data.usable import Counts
 from dodensity.errors import InputError, listing
@@ -49,7 +49,10 @@ class Schema:
                 f"Column {roles.cluster!r} is missing in {counts.missing_clusters:,} rows. "
                 "Give every row a cluster, if need be one of its own."
             )
-        sites = None if is_randomised else Sites.find(frame, roles, drawn.inflation)
+        sites = None
+        if not is_randomised and roles.cluster is not None:
+            roles = with_indicated_cluster(frame, roles)
+            sites = Sites.find(frame, roles, drawn.inflation)
         labels = {name: _all_levels(drawn.frames, name) for name in (sites.labels if sites else ())}
         for name in (name for name in roles.confounders if not sites or name not in sites.columns):
             check_confounder(frame[name], filled[name] if len(frame) < counts.usable else None)
@@ -64,7 +67,7 @@ class Schema:
     @property
     def subcluster(self) -> Hashable | None:
         """The column whose groups are independent once their site is known."""
-        return None if self.sites and not self.sites.hold_clusters else self.roles.cluster
+        return self.sites.subcluster if self.sites else self.roles.cluster
 
     def read(self, frame: pd.DataFrame, inflation: Array | None = None) -> "Rows":
         """Usable rows, which are indexed by their position in the table."""

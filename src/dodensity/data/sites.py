@@ -5,7 +5,7 @@ one cluster or a few, and be shrunk away. The models are given the site's averag
 """
 
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -13,8 +13,8 @@ import pandas as pd
 
 from dodensity.arrays import Array
 from dodensity.data.frames import combinations
-from dodensity.data.kinds import FEW_VALUES, is_category, is_date
-from dodensity.data.roles import Roles
+from dodensity.data.kinds import FEW_VALUES, in_days, is_category, is_date
+from dodensity.data.roles import PATTERN, Roles
 
 _FEW_CLUSTERS = 10  # in a level; with more, the training folds show it well enough
 _MIN_SITES = 5  # that hold several clusters each, since they take the clusters' place
@@ -28,6 +28,7 @@ class Sites:
     name: Hashable
     labels: tuple[Hashable, ...]  # the confounders that say which site it is, and nothing else
     hold_clusters: bool  # whether a site holds several clusters, and not one or part of one
+    subcluster: Hashable | None  # the column whose groups stay together within a site
     periods: tuple[Hashable, ...]  # the numbers and dates whose values count as levels too
 
     @property
@@ -37,8 +38,6 @@ class Sites:
     @classmethod
     def find(cls, frame: pd.DataFrame, roles: Roles, inflation: Array) -> Self | None:
         """Of several such columns, the finest."""
-        if roles.cluster is None:
-            return None
         clusters, found = pd.factorize(frame[roles.cluster])[0], {}
         for name in roles.confounders:
             column = frame[name]
@@ -57,7 +56,22 @@ class Sites:
             if is_label and _is_one_to_one(frame[other], sites)
         )
         periods = tuple(other for other in roles.confounders if _is_period(frame[other], sites))
-        return cls(name, labels, found[name][2] == "clusters within sites", periods)
+        hold_clusters = found[name][2] == "clusters within sites"
+        subcluster = roles.cluster if hold_clusters else PATTERN if PATTERN in frame else None
+        return cls(name, labels, hold_clusters, subcluster, periods)
+
+
+def with_indicated_cluster(frame: pd.DataFrame, roles: Roles) -> Roles:
+    """Dummy variables for most of the clusters amount to naming the cluster as a confounder."""
+    clusters, is_indicated = pd.factorize(frame[roles.cluster])[0], np.zeros(len(frame), bool)
+    n_dummies = 0
+    for column in (frame[name] for name in roles.confounders if frame[name].dtype.kind in "fiub"):
+        values = column.to_numpy(float, na_value=np.nan)
+        if (values == (own := clusters == clusters[values.argmax()])).all():
+            is_indicated, n_dummies = is_indicated | own, n_dummies + 1
+    if n_dummies < 2 or is_indicated.mean() < 0.5 or roles.cluster in roles.confounders:
+        return roles
+    return replace(roles, confounders=(*roles.confounders, roles.cluster))
 
 
 def _nesting(levels: Array, clusters: Array, inflation: Array) -> str | None:
@@ -82,11 +96,12 @@ def _are_labels(column: pd.Series, clusters: Array, treatments: pd.DataFrame) ->
     They may also be a measurement, such as a hospital's beds. Adjusting for its levels is then
     still valid, but costs those that have only one arm.
     """
-    if column.dtype.kind not in "fiu":
-        return False
-    levels, values = pd.factorize(column.to_numpy(float, na_value=np.nan), use_na_sentinel=False)
+    numbers = in_days(column).to_numpy(float, na_value=np.nan)
+    is_given = ~np.isnan(numbers)
+    levels, values = pd.factorize(numbers[is_given])
     if len(values) < 2 or (values != np.round(values)).any():
         return False
+    clusters, treatments = clusters[is_given], treatments[is_given]
     if not _is_function_of(levels, clusters):  # then only a count from 0 or 1 will do
         is_count = values.min() in (0, 1) and np.ptp(values) + 1 == len(values) > FEW_VALUES
         return is_count and _is_function_of(clusters, levels) and _varied(treatments, levels) > 0.9

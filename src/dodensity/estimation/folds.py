@@ -32,9 +32,9 @@ def make_folds(folds: float | None, rows: Rows, treatment: Treatment, rng: Rng) 
     """A count gives cross-fitting; a fraction trains on that share and scores the rest.
 
     Units stay whole, but for sites, which every model should see. Those of each stratum are dealt
-    out in turn, so that every fold gets its share of a rare arm.
-    Folds are also balanced on the confounders, never on the outcome: all
-    training sets then give nearly the same propensity, and the seed matters less.
+    out in turn, so that every fold gets its share of a rare arm. Folds are also balanced on the
+    confounders, never on the outcome: all training sets then give nearly the same propensity, and
+    the seed matters less.
     """
     if folds is None:  # with more rows, a larger share of them adds little to a model
         n_units = np.inf if rows.schema.subcluster is None else rows.subunits.max() + 1

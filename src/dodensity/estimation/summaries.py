@@ -79,7 +79,7 @@ class _Table:
 
     positions: Array
     weights: Array
-    clusters: Array
+    subunits: Array
     targets: Array
     codes: dict[int, Array]  # by input column
     keys: dict[int, pd.Index]
@@ -88,12 +88,12 @@ class _Table:
     def of(cls, drawn: Drawn, targets: NetTargets, columns: list[int]) -> Self:
         def of_block(frame: pd.DataFrame) -> tuple[Array, ...]:
             rows = targets.schema.read(frame)
-            clusters = unit_keys(frame, rows.roles.cluster)
+            subunits = unit_keys(frame, rows.schema.subcluster)
             levels = rows.confounders[:, columns]
-            return rows.positions, rows.weights, clusters, targets(rows), levels
+            return rows.positions, rows.weights, subunits, targets(rows), levels
 
         blocks = drawn.frames.collect(lambda frame: of_block(frame) if len(frame) else None)
-        positions, weights, clusters, values, levels = map(
+        positions, weights, subunits, values, levels = map(
             np.concatenate, zip(*filter(None, blocks), strict=True)
         )
         codes, keys = {}, {}
@@ -102,7 +102,7 @@ class _Table:
         weights = weights / weights.mean()
         known = ~np.isnan(values)
         values -= weights @ np.nan_to_num(values) / (weights @ known)
-        return cls(positions, weights, clusters, values, codes, keys)
+        return cls(positions, weights, subunits, values, codes, keys)
 
 
 @dataclass(frozen=True)
@@ -119,9 +119,7 @@ def _of_sites(table: _Table, position: int, targets: NetTargets, seed: int) -> _
     effects = level_means(sites, table.weights, table.targets)
     values = effects[sites]
     if targets.treatment.n_doses:
-        subunits = np.arange(len(sites))
-        if schema.sites and schema.sites.hold_clusters:
-            subunits = pd.factorize(pd.factorize(table.clusters)[0] * len(effects) + sites)[0]
+        subunits = pd.factorize(pd.factorize(table.subunits)[0] * len(effects) + sites)[0]
         rng = np.random.default_rng([seed, 10])
         for k in range(targets.n_treatment, values.shape[1]):
             effects[:, k], values[:, k] = means_of_others(
@@ -148,7 +146,7 @@ def _of_pooled(
         effects[..., k] = additive_effects(codes, weights, treatment[:, k], ratios)
         values[:, k] = effects[columns, codes, k].sum(1)
 
-    parts = hashed(table.clusters, seed, 9) % np.uint64(_PARTS)
+    parts = hashed(table.subunits, seed, 9) % np.uint64(_PARTS)
     within = treatment - values[:, :first]
     for k, outcome in enumerate(outcomes.T, start=first):
         # The treatment's slope was confounded. What is left of it would leak into the effects.
