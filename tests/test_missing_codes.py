@@ -113,6 +113,13 @@ def test_a_code_in_one_block_of_a_large_table_is_found(small_limits):
         quick(table)
 
 
+@pytest.mark.parametrize("code", [1e6, -1e30, 32767, -12345])
+def test_a_remote_pile_is_refused_however_it_is_written(table, code):
+    assert not unlabelled_codes(tally_of(coded("normal", [code], n_rows=1)))
+    with pytest.raises(dd.InputError, match=r"'y' holds .* apart"):
+        quick(table.assign(y=coded("normal", [code])))
+
+
 def test_the_command_line_can_keep_or_drop_a_code(tmp_path, table, capsys):
     table.assign(b=coded("age", [999])).to_csv(tmp_path / "t.csv")
     words = ["estimate", str(tmp_path / "t.csv"), "--outcome=y", "--treatment=t", "--confounders=b"]

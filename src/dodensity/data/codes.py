@@ -79,9 +79,15 @@ def _listed(codes: list[float]) -> str:
 
 def _suspects(frame: pd.DataFrame, names: list[Hashable]) -> set[Hashable]:
     """A quick look at each column's ends, which spares most columns a count of their values."""
-    columns = ((name, frame[name]) for name in names)
-    return {
-        name
-        for name, column in columns
-        if column.dtype.kind in "fiu" and any(map(looks_like_code, (column.min(), column.max())))
-    }
+    return {name for name in names if frame[name].dtype.kind in "fiu" and _is_suspect(frame[name])}
+
+
+def _is_suspect(column: pd.Series) -> bool:
+    if not column.count():
+        return False
+    low, high = column.min(), column.max()
+    if looks_like_code(low) or looks_like_code(high):
+        return True
+    # A remote pile leaves the middle of the range empty.
+    middle, reach = float(low) / 2 + float(high) / 2, (float(high) - float(low)) / 3
+    return not column.between(middle - reach, middle + reach).any()

@@ -128,11 +128,6 @@ class Encoder:
             [filled[:, self._numeric], *indicators, missing[:, self.flagged], summaries]
         )
 
-    def in_average_site(self, expanded: Array) -> Array:
-        is_kept = np.ones(expanded.shape[1])
-        is_kept[len(is_kept) - len(self.summaries) :] = [not s.of_site for s in self.summaries]
-        return expanded * is_kept
-
     def expanded_positions(self, positions: Sequence[int]) -> list[int]:
         """Where the given input columns lie in the result of `expand`."""
         owners = self.owners()[: -len(self.flagged) or None]

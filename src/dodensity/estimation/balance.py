@@ -64,10 +64,12 @@ def _terms(block: Block) -> tuple[list[str], Callable[[Array], Array]]:
     own = treatment.own_design(np.empty((len(some), 0)), some)
     sample = Sample(rows.design(some), rows.weights[some], rows.units[some])
     design = Design.of(sample, np.vstack([pd.Series(rows.outcome[some]).rank(), own.T]))
+    n_plain = sample.X.shape[1] - len(rows.encoder.summaries)
+    ranked = [j for j in design.ranked if design.basis.columns[j] < n_plain]  # the user's own
     terms: list[tuple[int, ...]] = [(j,) for j in sorted(design.ranked)]
-    terms += [(j, j) for j in sorted(design.ranked) if not design.binary[j]]
-    terms += combinations(sorted(design.ranked[:_PAIRED_COLUMNS]), 2)
-    terms += combinations(sorted(design.ranked[:_TRIPLED_COLUMNS]), 3)
+    terms += [(j, j) for j in sorted(ranked) if not design.binary[j]]
+    terms += combinations(sorted(ranked[:_PAIRED_COLUMNS]), 2)
+    terms += combinations(sorted(ranked[:_TRIPLED_COLUMNS]), 3)
     labels = np.array(rows.encoder.expanded_names())[design.basis.columns]
     names = [" * ".join(labels[list(term)]) for term in terms]
     return names, lambda index: evaluate(terms, design.basis.linear(rows.design(index))).T

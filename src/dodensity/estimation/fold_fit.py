@@ -72,18 +72,13 @@ class FoldFit:
             return chances
         confounders = rows.design(index)
         features = _with_prognosis(confounders, treatment, self.model)
-        # Raking adds each site's own level, so the classifiers are asked about an average site.
-        plain, enriched = confounders, features
-        if rows.sites is not None:
-            plain = rows.encoder.in_average_site(confounders)
-            enriched = _with_prognosis(plain, treatment, self.model)
         if self.propensity is not None:
             own = isinstance(self.propensity, Classes)
-            chances[:, :, 0] = self.propensity.predict_proba(enriched if own else plain)
+            chances[:, :, 0] = self.propensity.predict_proba(features if own else confounders)
         for code in range(len(treatment.arms)):
             dosed = code in treatment.dosed_arms()
             if self.observation:
-                X = treatment.design(enriched, code, treatment.doses[index] * dosed)
+                X = treatment.design(features, code, treatment.doses[index] * dosed)
                 chances[:, code, 1] = self.observation.predict_proba(X)[:, 1]
             if self.dose and dosed:
                 codes = np.full(len(index), code)

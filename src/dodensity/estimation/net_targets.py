@@ -32,7 +32,7 @@ class NetTargets:
 
     @classmethod
     def fit(cls, rows: Rows, treatment: Treatment) -> Self:
-        names = [f"share of {treatment.arms.label(k)}" for k in range(1, len(treatment.arms))]
+        names = [f"share in arm {treatment.arms.label(k)}" for k in range(1, len(treatment.arms))]
         names += [f"mean {name}" for name in treatment.dose_names]
         names += ["share with an outcome"] * bool(rows.schema.counts.missing_outcomes)
         n_before = len(names)
@@ -40,7 +40,9 @@ class NetTargets:
         columns = _columns(rows, treatment)
         scales = [(j, *own) for j, column in enumerate(columns.T) for own in _scales(column)]
         sources = [j for j, _, _ in scales]
-        names = [names[j] + " by rank" * (j in sources[:k]) for k, j in enumerate(sources)]
+        names = [
+            names[j].replace("mean", "rank of", j in sources[:k]) for k, j in enumerate(sources)
+        ]
         net = cls(
             rows.schema, treatment.without_rows(), scales, names, sum(j < n_before for j in sources)
         )

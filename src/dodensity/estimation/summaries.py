@@ -126,7 +126,7 @@ def _of_sites(table: _Table, position: int, targets: NetTargets, seed: int) -> _
                 sites, subunits, table.weights, table.targets[:, k], rng
             )
     name = schema.encoder.names[position]
-    summaries = [Summary(position, f"{what} in its {name}", True) for what in targets.names]
+    summaries = [Summary(position, f"{name}: {what}", True) for what in targets.names]
     return _Part(summaries, values, {position: effects})
 
 
@@ -160,7 +160,7 @@ def _of_pooled(
             effects[..., k] += own / _PARTS
     names = ", ".join(str(targets.schema.encoder.names[j]) for j in positions[:3])
     names += " and others" * (len(positions) > 3)
-    summaries = [Summary(positions[0], f"{what} by {names}", False) for what in targets.names]
+    summaries = [Summary(positions[0], f"{names}: {what}", False) for what in targets.names]
     return _Part(summaries, values, dict(zip(positions, effects, strict=True)))
 
 
