@@ -96,6 +96,11 @@ def test_clusters_within_sites_and_sites_within_clusters(cluster_size, site):
     assert_as_within(effect(fit(table, confounders=["a", site], cluster="group")), table)
 
 
+def test_a_few_sites_of_two_clusters_each():
+    table = sites(400).assign(group=np.arange(1600) // 200)
+    assert_as_within(effect(fit(table, **SITES | {"cluster": "group"})), table, widest=2)
+
+
 def test_matched_pairs_of_clusters_have_the_paired_error():
     table, rng = sites(20), np.random.default_rng(1)
     table["group"] = np.arange(1600) // 10

@@ -62,7 +62,7 @@ class Schema:
     @property
     def cluster(self) -> Hashable | None:
         """The column whose groups are independent. A site's averages tie its clusters together."""
-        return self.sites.name if self.sites and self.sites.hold_clusters else self.roles.cluster
+        return self.sites.name if self.sites and self.sites.replace_clusters else self.roles.cluster
 
     @property
     def subcluster(self) -> Hashable | None:

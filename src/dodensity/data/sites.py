@@ -6,6 +6,7 @@ one cluster or a few, and be shrunk away. The models are given the site's averag
 
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
+from enum import IntEnum, auto
 from typing import Self
 
 import numpy as np
@@ -16,9 +17,18 @@ from dodensity.data.frames import combinations
 from dodensity.data.kinds import FEW_VALUES, in_days, is_category, is_date
 from dodensity.data.roles import PATTERN, Roles
 
-_FEW_CLUSTERS = 10  # in a level; with more, the training folds show it well enough
+_FEW_CLUSTERS = 10  # in a level; with more, its indicator is fitted well enough
 _MIN_SITES = 5  # that hold several clusters each, since they take the clusters' place
+_NEARLY_ALL = 0.9
 _SMOOTH_PERIODS = 6  # so many are followed by the learners' own curves
+
+
+class _Nesting(IntEnum):
+    """Where the sites lie, relative to the clusters."""
+
+    FEW_AROUND = auto()
+    MANY_AROUND = auto()  # enough to take the clusters' place
+    WITHIN = auto()
 
 
 @dataclass(frozen=True)
@@ -26,8 +36,8 @@ class Sites:
     """The confounder that names the sites."""
 
     name: Hashable
-    labels: tuple[Hashable, ...]  # the confounders that say which site it is, and nothing else
-    hold_clusters: bool  # whether a site holds several clusters, and not one or part of one
+    labels: tuple[Hashable, ...]  # the confounders that name the site, and get no indicators
+    replace_clusters: bool  # as the groups that are independent
     subcluster: Hashable | None  # the column whose groups stay together within a site
     periods: tuple[Hashable, ...]  # the numbers and dates whose values count as levels too
 
@@ -39,12 +49,13 @@ class Sites:
     def find(cls, frame: pd.DataFrame, roles: Roles, inflation: Array) -> Self | None:
         """Of several such columns, the finest."""
         clusters, found = pd.factorize(frame[roles.cluster])[0], {}
+        treatments = frame[list(roles.treatments)]
         for name in roles.confounders:
             column = frame[name]
             is_label = is_category(column) or column.equals(frame[roles.cluster])
-            if is_label or _are_labels(column, clusters, frame[list(roles.treatments)]):
+            if is_label or _are_labels(column, clusters, treatments):
                 levels = pd.factorize(column, use_na_sentinel=False)[0]
-                if (nesting := _nesting(levels, clusters, inflation)) is not None:
+                if (nesting := _nesting(levels, clusters, inflation, treatments)) is not None:
                     found[name] = (levels.max(), is_label, nesting)
         if not found:
             return None
@@ -52,13 +63,13 @@ class Sites:
         sites = pd.factorize(frame[name], use_na_sentinel=False)[0]
         labels = tuple(
             other
-            for other, (_, is_label, _) in found.items()
-            if is_label and _is_one_to_one(frame[other], sites)
+            for other, (_, is_label, own) in found.items()
+            if is_label and own is not _Nesting.FEW_AROUND and _is_one_to_one(frame[other], sites)
         )
         periods = tuple(other for other in roles.confounders if _is_period(frame[other], sites))
-        hold_clusters = found[name][2] == "clusters within sites"
-        subcluster = roles.cluster if hold_clusters else PATTERN if PATTERN in frame else None
-        return cls(name, labels, hold_clusters, subcluster, periods)
+        nesting, copies = found[name][2], PATTERN if PATTERN in frame else None
+        subcluster = copies if nesting is _Nesting.WITHIN else roles.cluster
+        return cls(name, labels, nesting is _Nesting.MANY_AROUND, subcluster, periods)
 
 
 def with_indicated_cluster(frame: pd.DataFrame, roles: Roles) -> Roles:
@@ -74,20 +85,24 @@ def with_indicated_cluster(frame: pd.DataFrame, roles: Roles) -> Roles:
     return replace(roles, confounders=(*roles.confounders, roles.cluster))
 
 
-def _nesting(levels: Array, clusters: Array, inflation: Array) -> str | None:
-    """How most rows' levels and clusters lie, if a fold would leave too little of a level."""
+def _nesting(
+    levels: Array, clusters: Array, inflation: Array, treatments: pd.DataFrame
+) -> _Nesting | None:
+    """How most rows' levels and clusters lie, if few clusters share a level."""
     if np.median(np.bincount(levels, inflation)[levels]) < 2:
         return None  # an identifier of rows
     pairs = np.unique(levels * (clusters.max() + 1) + clusters)
     of_pair = np.divmod(pairs, clusters.max() + 1)
     clusters_per_level = np.bincount(of_pair[0])[levels]
-    if clusters_per_level.max() == 1:
-        return "sites within clusters"
     typical = np.median(clusters_per_level)
     is_nested = np.median(np.bincount(of_pair[1])[clusters]) == 1
-    if is_nested and typical <= _FEW_CLUSTERS and levels.max() + 1 >= max(typical, _MIN_SITES):
-        return "clusters within sites"
-    return "sites within clusters" if typical == 1 else None
+    if is_nested and clusters_per_level.max() > 1 and typical <= _FEW_CLUSTERS and levels.any():
+        if levels.max() + 1 >= max(typical, _MIN_SITES):
+            return _Nesting.MANY_AROUND
+        # A site's mean ties its clusters together, which cancels only in comparisons within them.
+        if _varied(treatments, clusters) > _NEARLY_ALL:
+            return _Nesting.FEW_AROUND
+    return _Nesting.WITHIN if typical == 1 else None
 
 
 def _are_labels(column: pd.Series, clusters: Array, treatments: pd.DataFrame) -> bool:
@@ -104,10 +119,14 @@ def _are_labels(column: pd.Series, clusters: Array, treatments: pd.DataFrame) ->
     clusters, treatments = clusters[is_given], treatments[is_given]
     if not _is_function_of(levels, clusters):  # then only a count from 0 or 1 will do
         is_count = values.min() in (0, 1) and np.ptp(values) + 1 == len(values) > FEW_VALUES
-        return is_count and _is_function_of(clusters, levels) and _varied(treatments, levels) > 0.9
+        return (
+            is_count
+            and _is_function_of(clusters, levels)
+            and _varied(treatments, levels) > _NEARLY_ALL
+        )
     # Measurements as close together as these would have given about so many ties.
     n_ties = len(values) ** 2 / (4 * np.subtract(*np.quantile(values, [0.75, 0.25])))
-    return _varied(treatments, levels) > (0 if n_ties > 5 else 0.9)
+    return _varied(treatments, levels) > (0 if n_ties > 5 else _NEARLY_ALL)
 
 
 def _is_function_of(keys: Array, values: Array) -> bool:
