@@ -18,8 +18,8 @@ from dodensity.data.text import NO_AND_YES
 _CODE = re.compile(r"-[1-9]|[7-9]|-?(9+[5-9]|9{2,}[0-4]|6{2,}|7{2,}|8{2,}|9{2,}\.9+|9\.99+)")
 _END_VALUES = 30  # of a column's different values, those kept at each end
 _WIDE = 3  # a gap of this many of the steps beside it is no accident of sampling
-PILE = 3  # rows with one value; fewer may be the end of a long tail
-REMOTE = 10  # times the other values' range
+_PILE = 3  # rows with one value; fewer may be the end of a long tail
+_REMOTE = 10  # times the other values' range
 
 
 def looks_like_code(value: Any) -> bool:
@@ -87,7 +87,7 @@ def _ends_of(tally: pd.Series, may_be_code: Callable[[float], bool]) -> Iterator
 
 def unlabelled_codes(tally: pd.Series) -> list[float]:
     """The values that are written as codes are and stand apart, or are piles far from all else."""
-    piles = filter(_is_remote, _ends_of(tally, lambda value: tally[value] >= PILE))
+    piles = filter(_is_remote, _ends_of(tally, lambda value: tally[value] >= _PILE))
     for end in chain(filter(_stands_apart, _ends_of(tally, looks_like_code)), piles):
         return sorted(end.values.tolist() + unlabelled_codes(tally.drop(end.values)))
     return []
@@ -99,7 +99,7 @@ def _is_remote(end: _End) -> bool:
     return (
         is_outward
         and len(end.values) <= FEW_VALUES < len(end.rest)
-        and end.gap > REMOTE * end.spread
+        and end.gap > _REMOTE * end.spread
     )
 
 
@@ -110,12 +110,12 @@ def _stands_apart(end: _End) -> bool:
     if end.is_all_that_is_negative:
         if end.continues_rest and is_digit:
             return _breaks_the_tail(end)
-        return n_rows >= PILE or not is_digit or end.gap > end.spread / 4
+        return n_rows >= _PILE or not is_digit or end.gap > end.spread / 4
     is_wide = end.gap >= _WIDE * end.steps.max()
     if is_digit:  # which counts reach too, so it takes more
         least_gap = end.spread / 2 if 9 in np.abs(end.values) else _WIDE * end.spread
-        return is_wide and n_rows >= PILE and end.gap >= least_gap
-    if n_rows < PILE:
+        return is_wide and n_rows >= _PILE and end.gap >= least_gap
+    if n_rows < _PILE:
         has_nines = any("99" in str(value) for value in end.values)
         return is_wide and end.gap > (1 if has_nines else _WIDE) * end.spread
     outweighs_tail = n_rows > end.rest_counts[:FEW_VALUES].sum()
@@ -128,7 +128,7 @@ def _breaks_the_tail(end: _End) -> bool:
 
     Such an end grows toward the rest, and 0 is still well short of the commonest values.
     """
-    if end.counts.sum() < PILE or end.rest.max() <= _WIDE * -end.values.min():
+    if end.counts.sum() < _PILE or end.rest.max() <= _WIDE * -end.values.min():
         return False
     counts = np.append(end.counts[::-1], end.rest_counts[0])
     rises = np.diff(counts) / np.sqrt(counts[1:] + counts[:-1])  # in standard errors

@@ -12,9 +12,10 @@ import numpy as np
 import pandas as pd
 
 from dodensity.arrays import Array
+from dodensity.data.frames import first_rows
 from dodensity.data.roles import PATTERN
 from dodensity.data.rows import MIN_ROWS
-from dodensity.data.sampling import hashed
+from dodensity.data.sampling import hashed, uniform
 from dodensity.data.witnesses import stacked
 from dodensity.work import Work
 
@@ -32,7 +33,7 @@ def without_copies(frames: Work) -> tuple[Work, int]:
     counts = np.bincount(patterns) if len(keys) else patterns
     if len(counts) >= (1 - _HARMLESS) * len(keys):
         return frames, 0
-    firsts = positions[np.flatnonzero(np.diff(np.maximum.accumulate(patterns), prepend=-1))]
+    firsts = positions[first_rows(patterns)]
     originals = _originals(frames, firsts, counts)
     if (originals == counts).all():
         return frames, 0
@@ -50,7 +51,7 @@ def with_patterns(frame: pd.DataFrame) -> pd.DataFrame:
 def _originals(frames: Work, firsts: Array, counts: Array) -> Array:
     """For each pattern of cells, how many of its rows are no copies."""
     share = min(_MAX_PATTERNS / len(firsts), 1)
-    is_seen = hashed(firsts, 0, 11) / 2.0**64 <= share
+    is_seen = uniform(firsts, 0, 11) <= share
     seen = stacked(frames.collect(partial(_rows_at, firsts[is_seen])))
     chance = _Chance.of(seen, counts[is_seen], share)
     if not chance.falls_short:
@@ -82,7 +83,7 @@ def _thinned(
     usual, variance = tree.tree_.value[leaves, 0, 0], tree.tree_.impurity[leaves]
     # Where the number of copies varies, a high count says more about that than about the originals.
     extra = np.maximum(counts / usual - 1, 0) * matches / (matches + variance / usual**2 + 1e-300)
-    luck = hashed(firsts, 0, 12) / 2.0**64
+    luck = uniform(firsts, 0, 12)
     return 1 + np.where(matches < _UNLIKELY, 0, np.floor(extra + luck)).astype(int)
 
 

@@ -9,7 +9,7 @@ import pandas as pd
 
 from dodensity.arrays import Array, thinned
 from dodensity.data.kinds import in_days, is_category
-from dodensity.errors import InputError, listing
+from dodensity.errors import InputError
 
 MAX_LEVELS = 1000
 MAX_ALL_LEVELS = 10_000
@@ -87,14 +87,7 @@ class Encoder:
         return replace(self, summarised=(*self.summarised, *pooled)), pooled
 
     def compact(self, frame: pd.DataFrame) -> Array:
-        if list(frame.columns) != self.names:
-            absent = [name for name in self.names if name not in frame.columns]
-            if absent:
-                raise InputError(
-                    f"The columns {listing(absent)} were used in the fit but are absent here. "
-                    "Pass the same columns as in the fit."
-                )
-            frame = frame[self.names]
+        """From a frame with the columns of the fit, in their order."""
         return _compact(frame, self.levels)
 
     def pooled_positions(self) -> list[int]:

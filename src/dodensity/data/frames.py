@@ -112,6 +112,11 @@ def combinations(frame: pd.DataFrame) -> tuple[Array, list[tuple[Any, ...]]]:
     for _, column in frame.items():
         positions, found = pd.factorize(column)
         codes = pd.factorize(codes * len(found) + positions)[0]
-    firsts = np.flatnonzero(np.diff(np.maximum.accumulate(codes), prepend=-1))
+    firsts = first_rows(codes)
     cells = [column.iloc[firsts].tolist() for _, column in frame.items()]
     return codes, list(zip(*cells, strict=True)) if cells else [()] * len(firsts)
+
+
+def first_rows(codes: Array) -> Array:
+    """Where each code first occurs, if they are numbered in order of appearance."""
+    return np.flatnonzero(np.diff(np.maximum.accumulate(codes), prepend=-1))

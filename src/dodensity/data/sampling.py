@@ -40,6 +40,11 @@ def hashed(keys: Array, seed: int, purpose: int) -> Array:
     return pd.util.hash_array(keys.astype(np.uint64) + salt)
 
 
+def uniform(keys: Array, seed: int, purpose: int) -> Array:
+    """A random number from 0 to 1 for each whole number."""
+    return hashed(keys, seed, purpose) / 2.0**64
+
+
 def unit_keys(frame: pd.DataFrame, cluster: Hashable | None) -> Array:
     """A number for each row's cluster, or for the row itself, that is the same in every block."""
     if cluster is None:
@@ -146,7 +151,7 @@ def _width(confounders: pd.DataFrame) -> int:
 
 
 def _luck(frame: pd.DataFrame, seed: int) -> Array:
-    return hashed(frame.index.to_numpy(), seed, 7) / 2.0**64
+    return uniform(frame.index.to_numpy(), seed, 7)
 
 
 def _usual(outcome: pd.Series) -> float:

@@ -137,7 +137,7 @@ def _plan(
     elif has_arms and rows.roles.confounders:
         arm_learner = propensity if is_classifier else Classes
     else:
-        shares = np.bincount(arms.codes, rows.weights) / rows.weights.sum()
+        shares = arms.shares(rows.weights)
     if has_dose and rows.roles.confounders:
         dose_learner = propensity if is_classifier or is_model else MCD()
         doses = treatment.doses_in(treatment.dosed_arms())[:, 0]

@@ -81,6 +81,9 @@ class Arms:
             )
         return self.keys.index(key)
 
+    def shares(self, weights: Array) -> Array:
+        return np.bincount(self.codes, weights, len(self)) / weights.sum()
+
     def indicators(self, codes: Array) -> Array:
         return (codes[:, None] == np.arange(len(self) if len(self) > 1 else 0)).astype(float)
 

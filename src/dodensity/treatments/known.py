@@ -99,7 +99,7 @@ class KnownPropensities:
             )
         # Weights are normalised, so chances that are the same for all rows cannot mislead.
         if len(arms) == 2 and np.ptp(self._chances(rows), axis=0).any():
-            shares = np.bincount(arms.codes, rows.weights) / rows.weights.sum()
+            shares = arms.shares(rows.weights)
             blind = _log_likelihood(np.tile(shares, (len(rows), 1)), rows, arms)
             if fit(order[::-1]) > max(fit(order) + _DECISIVE, blind):
                 other, later = map(arms.label, order)

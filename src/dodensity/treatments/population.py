@@ -77,7 +77,7 @@ class Population:
     @classmethod
     def overlap(cls, rows: Rows, arms: Arms) -> Self:
         """The rows that could have had any arm."""
-        shares = np.bincount(arms.codes, rows.weights, len(arms)) / rows.weights.sum()
+        shares = arms.shares(rows.weights)
         return cls((True,) * len(arms), "overlap", (), tuple(_OVERLAP_FRACTION * shares))
 
     @property
