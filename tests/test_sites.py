@@ -237,5 +237,5 @@ def test_a_dose_in_a_few_large_sites():
 
 def test_doses_that_each_site_keeps_to_are_refused_by_name():
     table = sites(20).assign(t=lambda d: d.level + 0.01 * d.y)
-    with pytest.raises(dd.InputError, match="Each 'site' keeps to a range"):
+    with pytest.raises(dd.InputError, match="whether each 'site' keeps to a range"):
         fit(table, **SITES).do(0)

@@ -174,9 +174,9 @@ class Estimator:
                 parts.append(f"{' and '.join(zero + ranges)} for {name!r}")
         if not parts and (sites := self.sample.rows.schema.sites):
             return (
-                f"No dose that was tried is supported. Each {sites.name!r} keeps to a range of "
-                "doses of its own, so no one dose is within reach of most. Measure the dose from "
-                f"each {sites.name!r}'s own mean, or ask among= those whose doses overlap."
+                f"No dose that was tried is supported. Check whether each {sites.name!r} keeps to "
+                "a range of doses of its own. If so, measure the dose from each one's mean, or ask "
+                "among= those whose doses overlap."
             )
         if not parts:
             return (
