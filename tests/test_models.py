@@ -11,7 +11,8 @@ from scipy.special import expit
 import dodensity as dd
 from dodensity.learners import GAUSSIAN
 from dodensity.learners.ensemble import Ensemble
-from dodensity.learners.ridge import Problem, fit_ridge
+from dodensity.learners.newton import Problem
+from dodensity.learners.ridge import fit_ridge
 
 
 def test_comes_close_to_the_true_likelihood():

@@ -5,6 +5,7 @@ expected outcome under a few reference treatments, the anchors, so that an arm w
 borrow from one with many.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -26,6 +27,7 @@ from dodensity.threads import parallel_map
 
 _MAX_ROWS = 20_000
 _MAX_ANCHORS = 4
+_HONEST = 0.9
 _MAX_WEIGHT = 10.0  # at which stabilised weights are clipped
 _MIN_CHI_SQUARED = 4.0  # that a blend's test statistic must exceed before any of it is used
 
@@ -38,6 +40,7 @@ class Stage:
     n_columns: int
     centre: float
     scale: float
+    limits: tuple[float, float]  # of the standardised target
     predicts_outcome: bool  # otherwise it predicts the models' error
 
     @classmethod
@@ -48,57 +51,71 @@ class Stage:
         sample = replace(sample, X=sample.X[:, :n_columns])
         centre, scale = target.mean(), target.std() or 1.0
         target = (target - centre) / scale
-        smooth = fit_smooth(Design.of(sample, target), target, GAUSSIAN)
-        stack, held_out = fit_stack(sample, target, GAUSSIAN, *smooth, rng)
-        return cls(stack, n_columns, centre, scale, predicts_outcome), centre + scale * held_out
+        design = Design.of(sample, target)
+        smooth = fit_smooth(design, target, GAUSSIAN)
+        stack, held_out = fit_stack(design, target, GAUSSIAN, *smooth, rng)
+        limits = (target.min(), target.max())
+        stage = cls(stack, n_columns, centre, scale, limits, predicts_outcome)
+        return stage, centre + scale * np.clip(held_out, *limits)
+
+    def predict(self, X: Array) -> Array:
+        eta = self.stack.predict(self.stack.smooth.basis.atoms(X[:, : self.n_columns]))
+        return self.centre + self.scale * np.clip(eta, *self.limits)
 
     def change(self, X: Array, means: Array) -> Array:
         """What this stage would add to the models' `means`."""
-        eta = self.stack.predict(self.stack.smooth.basis.atoms(X[:, : self.n_columns]))
-        return self.centre + self.scale * eta - self.predicts_outcome * means
+        return self.predict(X) - self.predicts_outcome * means
 
 
 @dataclass(frozen=True)
 class EffectModel:
-    """The folds' outcome models, and the stages that correct them, each with its share."""
+    """The folds' outcome models, and the regressions that improve them, each with its share."""
 
     models: list[Any]  # of the folds
     support: Support
-    anchors: Array  # a n_without_confounders treatments, as the first columns of a design
-    stages: list[tuple[float, Stage]]
+    anchors: Array  # a few treatments, as the first columns of a design
+    refit: tuple[float, Stage] | None = None  # of the outcome, on the rows of all folds
+    stages: Sequence[tuple[float, Stage]] = ()
 
     @classmethod
     def fit(cls, sample: Sample, n_jobs: int | None) -> Self:
-        """Regresses the outcome without and with the confounders, and then the models' errors.
-
-        The last is inverse-propensity weighted, in the manner of the DR-learner (Kennedy 2023).
-        """
-        rows, treatment = sample.rows, sample.rows.treatment
-        plugin = cls(outcome_models(sample), rows.support, _anchors(treatment), [])
+        rows = sample.rows
+        plugin = cls(outcome_models(sample), rows.support, _anchors(rows.treatment))
         if sample.settings.method == "plugin":
             return plugin
         rng = np.random.default_rng([sample.settings.seed, 5])
         index = np.sort(rng.permutation(np.flatnonzero(rows.observed & sample.scored))[:_MAX_ROWS])
-        X = rows.own_design(index)
-        means = np.empty(len(index))
-        columns = np.empty((len(index), X.shape[1] + len(plugin.anchors)))
-        for fold, model in enumerate(plugin.models):
-            own = np.flatnonzero(sample.folds[index] == fold)
-            for part in (own[part] for part in chunks(len(own))):
-                means[part] = model_mean([model], X[part], rows.support)
-                columns[part] = plugin._columns([model], X[part])
-
-        errors = _winsorised(rows.outcome[index] - means)
-        plain = TrainingSet(
-            columns, rows.weights[index], rows.subunits[index], treatment.design_columns
+        X, y, folds = rows.own_design(index), rows.outcome[index], sample.folds[index]
+        train = TrainingSet(
+            X, rows.weights[index], rows.subunits[index], rows.treatment.design_columns
         )
-        weights = plain.weights * _stabilised_weights(sample)[index]
+        held_out = plugin._columns_of(X, folds)[:, 0]
+        in_sample = plugin._columns_of(X, None)[:, 0]
+        is_honest = np.median(abs(y - in_sample)) >= _HONEST * np.median(abs(y - held_out))
+
+        errors = _winsorised(y - held_out)
+        refit, left_out = Stage.fit(train, held_out + errors, X.shape[1], True, rng)
+        change = (left_out - held_out) * train.weights
+        share = np.clip(change @ errors / (change @ (left_out - held_out) + 1e-300), 0, 0.5)
+        model = replace(plugin, refit=(float(share), refit))
+        means, columns = np.hsplit(model._columns_of(X, None if is_honest else folds), [1])
+        weights = train.weights * _stabilised_weights(sample)[index]
+        return model._corrected(replace(train, X=columns), weights, y, means[:, 0], rng, n_jobs)
+
+    def _corrected(
+        self, plain: TrainingSet, weights: Array, y: Array, means: Array, rng: Rng, n_jobs: int | None
+    ) -> Self:
+        """Regresses the outcome without and with the confounders, and then the models' errors.
+
+        The last is inverse-propensity weighted, in the manner of the DR-learner (Kennedy 2023).
+        """
+        errors = _winsorised(y - means)
         # With these weights, a fit to the errors is the regression of the doubly robust scores.
         weighted = replace(plain, weights=weights)
-        n_without_confounders = sum(plugin.anchors.shape)
+        n_without_confounders = sum(self.anchors.shape)
         plans = [
             (plain, means + errors, n_without_confounders, True),
-            (plain, means + errors, columns.shape[1], True),
+            (plain, means + errors, plain.X.shape[1], True),
             (weighted, errors, n_without_confounders, False),
         ]
         tasks = zip(plans, rng.spawn(len(plans)), strict=True)
@@ -108,32 +125,50 @@ class EffectModel:
         )
         shares = _blend(changes, errors, weighted)
         stages = [(share, stage) for share, (stage, _) in zip(shares, fits, strict=True) if share]
-        return replace(plugin, stages=stages)
+        return replace(self, stages=stages)
 
-    def effects(self, first: Assigned, second: Assigned, n_jobs: int | None) -> Array:
-        models, support = self.models, self.support
+    def means(self, asked: Sequence[Assigned], n_jobs: int | None) -> Array:
+        """Treatments x rows of the expected outcome. All of `asked` are of the same rows."""
         n_treatment = self.anchors.shape[1]
 
-        def effect(rows: slice) -> Array:
-            designs = first.design(rows), second.design(rows)
-            means = np.array([model_mean(models, X, support) for X in designs])
+        def of_rows(rows: slice) -> Array:
+            designs, known = [own.design(rows) for own in asked], {}
+            means = np.array([self._mean(self.models, X, known) for X in designs])
             if self.stages:
-                columns = self._columns(models, designs[0])
+                columns = self._columns(self.models, designs[0], known)
                 for X, own in zip(designs, means, strict=True):
                     columns[:, :n_treatment] = X[:, :n_treatment]
                     own += sum(share * stage.change(columns, own) for share, stage in self.stages)
-            if support.discrete:
-                means = np.clip(means, support.low, support.high)
-            return means[0] - means[1]
+            return means
 
-        return np.concatenate(list(parallel_map(effect, chunks(len(first)), n_jobs)))
+        return np.hstack(list(parallel_map(of_rows, chunks(len(asked[0])), n_jobs)))
 
-    def _columns(self, models: list, X: Array) -> Array:
+    def _columns_of(self, X: Array, folds: Array | None) -> Array:
+        """Each row's expected outcome, then its `_columns`: by its fold's model, or by all."""
+        result = np.empty((len(X), 1 + X.shape[1] + len(self.anchors)))
+        groups = [(self.models, np.arange(len(X)))]
+        if folds is not None:
+            groups = [([model], np.flatnonzero(folds == k)) for k, model in enumerate(self.models)]
+        for models, own in groups:
+            for part in (own[part] for part in chunks(len(own))):
+                result[part] = np.c_[self._mean(models, X[part], {}), self._columns(models, X[part], {})]
+        return result
+
+    def _mean(self, models: list, X: Array, known: dict[bytes, Array]) -> Array:
+        """Within the observed range. `known` holds these rows' means under other treatments."""
+        key = X[:, : self.anchors.shape[1]].tobytes()
+        if key not in known:
+            each = [model_mean([model], X, self.support) for model in models]
+            known[key] = np.clip(each, self.support.low, self.support.high).mean(0)
+            if self.refit and (share := self.refit[0]):
+                known[key] += share * self.refit[1].change(X, known[key])
+        return known[key]
+
+    def _columns(self, models: list, X: Array, known: dict[bytes, Array]) -> Array:
         """The design `X`, with the expected outcomes under the anchors after its treatment."""
         own, confounders = np.hsplit(X, [self.anchors.shape[1]])
         moved = (np.c_[np.tile(anchor, (len(X), 1)), confounders] for anchor in self.anchors)
-        expected = [model_mean(models, Z, self.support) for Z in moved]
-        return np.column_stack([own, *expected, confounders])
+        return np.column_stack([own, *(self._mean(models, Z, known) for Z in moved), confounders])
 
 
 def _anchors(treatment: Treatment) -> Array:

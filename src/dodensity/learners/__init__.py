@@ -3,8 +3,9 @@
 from dodensity.learners.basis import Design
 from dodensity.learners.classes import Classes
 from dodensity.learners.families import GAUSSIAN
-from dodensity.learners.smooth import Smooth, fit_smooth
-from dodensity.learners.spread import Spread, fit_spread
+from dodensity.learners.selection import Selection
+from dodensity.learners.smooth import Smooth, fit_smooth, shrunk
+from dodensity.learners.spread import Spread, fit_spread, rough_spread
 from dodensity.learners.stack import Stack, fit_stack
 from dodensity.learners.training_set import TrainingSet
 
@@ -12,6 +13,7 @@ __all__ = [
     "GAUSSIAN",
     "Classes",
     "Design",
+    "Selection",
     "Smooth",
     "Spread",
     "Stack",
@@ -19,4 +21,6 @@ __all__ = [
     "fit_smooth",
     "fit_spread",
     "fit_stack",
+    "rough_spread",
+    "shrunk",
 ]

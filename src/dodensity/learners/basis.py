@@ -1,36 +1,59 @@
 """The basis functions of the smooth learner.
 
 An *atom* is a function of one column: the standardised column itself (a linear atom), a smooth
-curve in it, or a step. A *term* is a product of atoms.
+curve in it, a jump or a bend. A *term* is a product of atoms.
 """
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import accumulate, pairwise
-from typing import Any, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from dodensity.arrays import WIDE_CHUNK_ROWS, Array, chunks
+from dodensity.arrays import WIDE_CHUNK_ROWS, Array, chunks, thinned
 from dodensity.learners.curves import Curves
+from dodensity.learners.limits import Limits
 from dodensity.learners.training_set import TrainingSet
 
 Term = tuple[int, ...]  # the atoms to multiply; the empty term is the intercept
 
 MAX_CURVED_COLUMNS = 40
+_RANKING_ROWS = 10_000
 _TRANSPOSED_ROWS = 512  # a transposition is quick only while it fits the cache
+
+
+class Jump(NamedTuple):
+    cut: float
+    share_above: float
+
+    def __call__(self, x: Array) -> Array:
+        return np.sign(x - self.cut) + (1 - 2 * self.share_above)  # centred
+
+
+class Bend(NamedTuple):
+    """0 up to the cut, and then a straight line to 1 at the last row that showed it."""
+
+    cut: float
+    end: float
+
+    def __call__(self, x: Array) -> Array:
+        return np.clip((x - self.cut) / (self.end - self.cut), 0, 1)
+
+
+Knot = Jump | Bend
 
 
 @dataclass(frozen=True)
 class Basis:
-    """Maps a matrix to atoms: its varying columns, standardised, then curves, then steps."""
+    """Maps a matrix to atoms: its varying columns, standardised, then curves, then knots."""
 
     columns: Array
-    limits: Array
+    limits: Limits
     centres: Array
     scales: Array
     curves: dict[int, Curves]
-    steps: tuple[tuple[int, float], ...] = ()  # a linear atom, and where the target jumps in it
+    knots: tuple[tuple[int, Knot], ...] = ()  # each with the linear atom that it is a function of
 
     def linear(self, X: Array) -> Array:
         """The first atoms x rows."""
@@ -40,29 +63,28 @@ class Basis:
         """Atoms x rows. Curves that are not `needed` may be left unset."""
         sizes = [len(self.columns), *(len(curves.sizes) for curves in self.curves.values())]
         ends = list(accumulate(sizes))
-        atoms = np.empty((ends[-1] + len(self.steps), len(X)))
+        atoms = np.empty((ends[-1] + len(self.knots), len(X)))
         for rows in chunks(len(X), WIDE_CHUNK_ROWS):
             linear = self._standardise(X[rows], atoms[: ends[0], rows])
             for (start, stop), (j, curves) in zip(pairwise(ends), self.curves.items(), strict=True):
                 if needed is None or any(start <= atom < stop for atom in needed):
                     curves(linear[j], atoms[start:stop, rows])
-            for out, (j, cut) in zip(atoms[ends[-1] :, rows], self.steps, strict=True):
-                np.sign(linear[j] - cut, out=out)
+            for out, (j, knot) in zip(atoms[ends[-1] :, rows], self.knots, strict=True):
+                out[:] = knot(linear[j])
         return atoms
 
     def _standardise(self, X: Array, out: Array) -> Array:
         for rows in chunks(len(X), _TRANSPOSED_ROWS):
             out[:, rows] = X[rows].take(self.columns, axis=1).T
-        np.maximum(out, self.limits[0], out=out)
-        np.minimum(out, self.limits[1], out=out)
+        self.limits.apply(out)
         out -= self.centres
         out /= self.scales
         return out
 
 
-def evaluate(terms: Sequence[Term], atoms: Array, dtype: Any = None) -> Array:
+def evaluate(terms: Sequence[Term], atoms: Array) -> Array:
     """The terms' values, as terms x rows."""
-    values = np.empty((len(terms), atoms.shape[1]), dtype or atoms.dtype)
+    values = np.empty((len(terms), atoms.shape[1]), atoms.dtype)
     for row, term in zip(values, terms, strict=True):
         if len(term) < 2:
             row[:] = atoms[term[0]] if term else 1
@@ -75,7 +97,10 @@ def evaluate(terms: Sequence[Term], atoms: Array, dtype: Any = None) -> Array:
 
 @dataclass(frozen=True)
 class Design:
-    """A basis, its atoms on the training rows, and what is known about each atom."""
+    """A basis, its atoms on the training rows, and what is known about each atom.
+
+    The atoms are in single precision, which halves the time of every pass over them.
+    """
 
     sample: TrainingSet
     basis: Basis
@@ -86,16 +111,21 @@ class Design:
     binary: Array
     treatments: list[int]  # their linear atoms
     ranked: list[int]  # the other linear atoms, by falling association with the target
+    _orders_of_rows: dict[int, Array] = field(default_factory=dict)
 
     @classmethod
     def of(cls, sample: TrainingSet, target: Array) -> Self:
         """`target`, or several as rows, decides which columns of a wide table come first."""
-        columns = np.flatnonzero(np.ptp(sample.X, axis=0) > 0)
-        raw = np.ascontiguousarray(sample.X.T[columns])
-        low, high = raw.min(1, keepdims=True), raw.max(1, keepdims=True)
-        binary = ((raw == low) | (raw == high)).all(1)
-        limits = _limits(raw, low, high)
-        raw = np.clip(raw, *limits)
+        raw = np.empty(sample.X.shape[::-1])
+        for rows in chunks(len(sample.X), _TRANSPOSED_ROWS):
+            raw[:, rows] = sample.X[rows].T
+        columns = np.flatnonzero(np.ptp(raw, axis=1) > 0)
+        raw = raw[columns]
+        ordered = np.sort(raw, axis=1)
+        low, high = ordered[:, :1].copy(), ordered[:, -1:].copy()
+        binary = np.count_nonzero(ordered[:, 1:] != ordered[:, :-1], axis=1) == 1
+        limits = Limits.of(ordered)
+        limits.apply(raw)
         centres = raw.mean(1, keepdims=True)
         # Indicators keep their scale, so that a rare category is not expected to matter more.
         scales = np.where(binary[:, None], (high - low) / 2, raw.std(1, keepdims=True))
@@ -103,12 +133,17 @@ class Design:
         is_treatment = np.isin(columns, sample.treatment_columns)
         arms = is_treatment & binary
         centres[arms], scales[arms] = low[arms], (high - low)[arms]
-        linear = (raw - centres) / scales
+        raw -= centres
+        raw /= scales
+        linear = raw.astype(np.float32)
 
-        order = np.lexsort((-association(linear, np.atleast_2d(target)), ~is_treatment))
-        curved = [int(j) for j in order if not binary[j]][:MAX_CURVED_COLUMNS]
+        some = slice(None, None, -(-len(sample.X) // _RANKING_ROWS))
+        fits = association(linear[:, some], np.atleast_2d(target)[:, some])
+        order = np.lexsort((-fits, ~is_treatment))
+        curved = sorted([int(j) for j in order if not binary[j]][:MAX_CURVED_COLUMNS])
         doses = np.flatnonzero(is_treatment & ~binary).tolist()
-        curves = {j: Curves.of(linear[j], fine=doses == [j]) for j in sorted(curved)}
+        fitted = {j: Curves.fit(raw[j], fine=doses == [j]) for j in curved}
+        curves = {j: own for j, (own, _) in fitted.items()}
         basis = Basis(columns, limits, centres, scales, curves)
         described = [(j, 0, 1.0) for j in range(len(columns))]
         described += [(j, k + 1, s) for j, c in curves.items() for k, s in enumerate(c.sizes)]
@@ -116,41 +151,52 @@ class Design:
         return cls(
             sample,
             basis,
-            basis.atoms(sample.X),
+            np.vstack([linear, *(values for _, values in fitted.values())]),
             owners.astype(int),
             orders.astype(int),
             sizes,
-            np.pad(binary, (0, len(owners) - len(binary))),
+            binary[owners.astype(int)],
             treatments=np.flatnonzero(is_treatment).tolist(),
             ranked=order[is_treatment.sum() :].tolist(),
         )
 
-    def with_steps(self, steps: list[tuple[int, float]]) -> Self:
-        """Adds an atom for each step, which counts as a binary column of its own."""
-        added = list(range(len(self.atoms), len(self.atoms) + len(steps)))
-        basis = replace(self.basis, steps=(*self.basis.steps, *steps))
+    def thinned(self, most: int) -> Self:
+        """With at most so many of its rows, evenly spaced."""
+        if len(self.sample.X) <= most:
+            return self
+        rows = thinned(np.arange(len(self.sample.X)), most)
+        atoms = self.atoms.take(rows, axis=1)
+        return replace(self, sample=self.sample.take(rows), atoms=atoms, _orders_of_rows={})
+
+    def order_of_rows(self, atom: int) -> Array:
+        if atom not in self._orders_of_rows:
+            self._orders_of_rows[atom] = np.argsort(self.atoms[atom])
+        return self._orders_of_rows[atom]
+
+    def with_knots(self, knots: Sequence[tuple[int, Knot]]) -> Self:
+        """Adds an atom for each knot, which counts as a binary column of its own."""
+        if not knots:
+            return self
+        added = list(range(len(self.atoms), len(self.atoms) + len(knots)))
+        basis = replace(self.basis, knots=(*self.basis.knots, *knots))
         return replace(
             self,
             basis=basis,
-            atoms=np.vstack([self.atoms, *(np.sign(self.atoms[j] - cut) for j, cut in steps)]),
+            atoms=np.vstack([self.atoms, *(knot(self.atoms[j]) for j, knot in knots)]),
             owners=np.r_[self.owners, added].astype(int),
-            orders=np.pad(self.orders, (0, len(steps))),
-            sizes=np.pad(self.sizes, (0, len(steps)), constant_values=1),
-            binary=np.pad(self.binary, (0, len(steps)), constant_values=True),
+            orders=np.pad(self.orders, (0, len(knots))),
+            sizes=np.pad(self.sizes, (0, len(knots)), constant_values=1),
+            binary=np.pad(self.binary, (0, len(knots)), constant_values=True),
             ranked=added + self.ranked,
         )
+
+    @property
+    def arms(self) -> list[int]:
+        return [atom for atom in self.treatments if self.binary[atom]]
 
     def family_of(self, owner: int) -> list[int]:
         """A linear atom and its curves."""
         return np.flatnonzero(self.owners == owner).tolist()
-
-
-def _limits(raw: Array, low: Array, high: Array) -> Array:
-    """Where each column is winsorised: a heuristic against outliers with high leverage."""
-    ranks = np.round(np.array([0.01, 0.99]) * (raw.shape[1] - 1)).astype(int)
-    inner_low, inner_high = np.sort(raw, axis=1).T[ranks, :, None]  # quicker than np.quantile
-    margin = np.where(inner_high > inner_low, (inner_high - inner_low) / 2, high - low)
-    return np.array([inner_low - margin, inner_high + margin])
 
 
 def association(linear: Array, targets: Array) -> Array:
@@ -160,6 +206,7 @@ def association(linear: Array, targets: Array) -> Array:
     target's absolute deviation.
     """
     centred = targets.T - targets.mean(1)
+    centred = (centred / (np.abs(centred).max(0) + 1e-300)).astype(linear.dtype)
     spread = np.abs(centred) - np.abs(centred).mean(0)
     squares = linear**2
     squares -= squares.mean(1, keepdims=True)

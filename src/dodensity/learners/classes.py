@@ -25,12 +25,14 @@ class Classes:
     @classmethod
     def fit(cls, sample: TrainingSet, labels: Array, n_classes: int, rng: Rng) -> Self:
         present = np.unique(labels)
-        stacks = []
-        for label in present if len(present) > 2 else present[1:]:
-            target = (labels == label).astype(float)
-            design = Design.of(sample, target)
-            smooth, held_out = fit_smooth(design, target, LOGISTIC)
-            stacks.append(fit_stack(sample, target, LOGISTIC, smooth, held_out, rng)[0])
+        targets = 1.0 * (labels == (present if len(present) > 2 else present[1:])[:, None])
+        if not len(targets):
+            return cls(n_classes, present, [])
+        design = Design.of(sample, targets)
+        stacks = [
+            fit_stack(design, target, LOGISTIC, *fit_smooth(design, target, LOGISTIC), rng)[0]
+            for target in targets
+        ]
         return cls(n_classes, present, stacks)
 
     def predict_proba(self, X: Array) -> Array:

@@ -30,8 +30,11 @@ class Curves:
     sizes: Array  # how large each curve is expected to be, relative to a straight line
 
     @classmethod
-    def of(cls, x: Array, fine: bool) -> Self:
-        """`fine` doubles the number of curves, for the column whose effect is the question."""
+    def fit(cls, x: Array, fine: bool) -> tuple[Self, Array]:
+        """The basis, and its values at `x` in single precision.
+
+        `fine` doubles the number of curves, for the column whose effect is the question.
+        """
         ordered = np.sort(x)
         quantiles = ordered[(KNOT_LEVELS * len(x)).astype(int)]
         warp = choose_warp(quantiles)
@@ -57,7 +60,7 @@ class Curves:
         if warp:
             standardise = np.r_[-gram[0, 1], 1, np.zeros(len(knots))] / raw[1].std()
             mixing, sizes = np.vstack([standardise, mixing]), np.r_[1, sizes]
-        return cls(warp, knots, roundness, mixing, sizes)
+        return cls(warp, knots, roundness, mixing, sizes), (mixing @ raw).astype(np.float32)
 
     def __call__(self, x: Array, out: Array) -> None:
         np.matmul(self.mixing, _hinges(warped(x, self.warp), self.knots, self.roundness), out=out)

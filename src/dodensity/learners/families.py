@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit, logit
+from scipy.special import logit
 
 from dodensity.arrays import Array
 
@@ -36,11 +36,11 @@ def _squared_newton(y: Array, eta: Array) -> tuple[Array, Array]:
 
 
 def _logistic_loss(y: Array, eta: Array) -> Array:
-    return np.logaddexp(0, eta) - y * eta
+    return np.maximum(eta, 0) + np.log1p(np.exp(-np.abs(eta))) - y * eta
 
 
 def _logistic_newton(y: Array, eta: Array) -> tuple[Array, Array]:
-    p = expit(eta)
+    p = 0.5 + np.tanh(eta / 2) / 2  # several times quicker than expit
     return y - p, np.maximum(p * (1 - p), 1e-6)
 
 

@@ -1,165 +1,151 @@
-"""Forward selection among columns, curves and their products, by score tests (Rao, 1948).
+"""Stepwise selection among columns, curves, knots and their products."""
 
-As in MARS (Friedman, 1991), a candidate is a parent term times one atom.
-"""
-
-from itertools import combinations
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
-from dodensity.arrays import WIDE_CHUNK_ROWS, Array, chunks
+from dodensity.arrays import Array
+from dodensity.learners.admission import admit
 from dodensity.learners.basis import Design, Term, evaluate
-from dodensity.learners.ridge import Problem, fit_unpenalised, products
+from dodensity.learners.candidates import multiplicity_penalties, shortlist
+from dodensity.learners.families import Family
+from dodensity.learners.knots import find_knots
+from dodensity.learners.newton import FAR_RESIDUAL, Optimum, Problem
 
-MAX_TERMS = 60
-_SWEEPS = 6
-_SHORTLIST = 30
-_PAIRED_COLUMNS = 100  # every product of two is tried among this many columns
-_TRIPLED_COLUMNS = 12
+_MAX_TERMS = 60
+_MAX_SWEEPS = 10
+_SWEEPS_PER_KNOT_SEARCH = 3
 
 
-def select_terms(design: Design, problem: Problem, max_factors: int) -> tuple[list[Term], Array]:
-    """The intercept, the treatments and every term that passes its test, with coefficients.
+def negligible_z2(n_rows: float) -> float:
+    """A gain in deviance so small that, if left, it biases an effect by a fraction of its error.
 
-    A sweep scores all candidates in one matrix product, then admits the best of them in turn.
+    That bias is of the order of the gain per row, and the error of 1 / sqrt(rows).
     """
-    terms: list[Term] = [(), *((atom,) for atom in design.treatments)]
-    max_terms = len(terms) + min(MAX_TERMS, int(problem.weights.sum() / 10))
-    coefficients = np.zeros(len(terms))
-    coefficients[0] = problem.constant()[0]
-    for sweep in range(_SWEEPS + 1):
-        features = evaluate(terms, design.atoms)
-        coefficients = fit_unpenalised(problem, features, coefficients)
-        if sweep == _SWEEPS or len(terms) >= max_terms or not len(design.atoms):
-            break
-        gradient, curvature = problem.family.newton(problem.target, coefficients @ features)
-        penalties = _multiplicity_penalties(design, terms)
-        parents = _parents(design, terms, max_factors)
-        if max_factors > 2 and sweep < 2:
-            # A product of three may show in none of its parts, except through the spread.
-            pairs = combinations(sorted(design.ranked[:_TRIPLED_COLUMNS]), 2)
-            parents = list(dict.fromkeys([*parents, *pairs]))
-        shortlist = _shortlist(design.atoms, parents, problem.weights, gradient, penalties)
-        shortlist = [t for t in shortlist if t not in terms and _has_low_degree(design, t)][
-            :_SHORTLIST
-        ]
-        admitted = _admit(
-            evaluate(shortlist, design.atoms),
-            np.array(
-                [problem.family.entry_threshold + penalties[list(term)].sum() for term in shortlist]
-            ),
-            features,
-            problem,
-            gradient,
-            curvature,
-        )[: max_terms - len(terms)]
-        if not admitted:
-            break
-        terms += [shortlist[k] for k in admitted]
-        coefficients = np.r_[coefficients, np.zeros(len(admitted))]
-    return terms, coefficients
+    return float(np.sqrt(n_rows) / 2)
 
 
-def _active(design: Design, terms: list[Term]) -> list[int]:
-    return list(dict.fromkeys(int(design.owners[atom]) for term in terms for atom in term))
+@dataclass(frozen=True)
+class Selection:
+    """Some terms, the intercept and the treatments first, fitted without shrinkage."""
 
+    design: Design  # with the knots that were found
+    problem: Problem
+    terms: list[Term]
+    optimum: Optimum
 
-def _multiplicity_penalties(design: Design, terms: list[Term]) -> Array:
-    """What each atom adds to the z^2 that a term must reach: 2 log(number of candidates).
+    @classmethod
+    def start(
+        cls,
+        design: Design,
+        target: Array,
+        family: Family,
+        precision: Array | float = 1.0,
+        earlier: Self | None = None,
+    ) -> Self:
+        """With the intercept and the treatments; or with the terms of an `earlier` selection.
 
-    That is the risk inflation criterion (Foster and George, 1994). The count is a heuristic, which
-    favours smooth curves, treatments, and columns that are already in the model.
-    """
-    active = _active(design, terms)
-    n_candidates = np.where(np.isin(design.owners, active), len(active) + 1, len(design.ranked) + 1)
-    n_candidates[design.treatments] = len(design.treatments) + 1
-    return 2 * np.log(n_candidates * (1 + design.orders))
+        That may be of fewer rows or other weights. Its knots are kept only if the design has them,
+        since more rows place them better.
+        """
+        problem = Problem(target, design.sample.information(target) * precision, family)
+        start: dict[Term, float] = {(): problem.constant()} | {(j,): 0 for j in design.treatments}
+        if earlier is not None:
+            pairs = zip(earlier.terms, earlier.optimum.coefficients, strict=True)
+            start = {term: own for term, own in pairs if max(term, default=-1) < len(design.atoms)}
+        return cls._fitted(design, problem, list(start), np.array(list(start.values())))
 
+    @classmethod
+    def _fitted(cls, design: Design, problem: Problem, terms: list[Term], start: Array) -> Self:
+        return cls(design, problem, terms, Optimum.of(problem, evaluate(terms, design.atoms), start))
 
-def _parents(design: Design, terms: list[Term], max_factors: int) -> list[Term]:
-    """The terms whose product with any atom is a candidate."""
-    if max_factors == 1:
-        return terms[: 1 + len(design.treatments)]
-    parents = [term for term in terms if len(term) < max_factors]
-    parents += [(atom,) for atom in design.ranked[:_PAIRED_COLUMNS]]
-    parents += [(atom,) for j in _active(design, terms)[:6] for atom in design.family_of(j)]
-    return list(dict.fromkeys(parents))
+    @property
+    def eta(self) -> Array:
+        return self.optimum.eta
 
+    @property
+    def winsorised_target(self) -> Array:
+        """With no value far from its fit. One that the columns explain stays, however large."""
+        return np.clip(self.problem.target, self.eta - FAR_RESIDUAL, self.eta + FAR_RESIDUAL)
 
-def _shortlist(
-    atoms: Array,
-    parents: list[Term],
-    weights: Array,
-    gradient: Array,
-    penalties: Array,
-) -> list[Term]:
-    """The products of a parent and an atom with the largest score statistics for their penalty."""
-    sums, variances = np.zeros((2, len(parents), len(atoms)), np.float32)
-    for rows in chunks(len(weights), WIDE_CHUNK_ROWS):
-        single = atoms[:, rows].astype(np.float32)
-        scores = evaluate(parents, single)
-        scores *= (weights[rows] * gradient[rows]).astype(np.float32)
-        sums += scores @ single.T
-        scores *= scores
-        scores /= weights[rows].astype(np.float32)
-        variances += scores @ np.square(single, out=single).T
-    z2 = sums**2 / (variances + 1e-20)
-    penalty = np.array([penalties[list(parent)].sum() for parent in parents])[:, None] + penalties
-    # Rounded, so that floating-point noise cannot reorder equivalent candidates.
-    priority = np.round(z2 / (2 + penalty) ** 2, 4)
-    count = min(4 * _SHORTLIST, priority.size)
-    best = np.flatnonzero(priority >= np.partition(priority, -count, axis=None)[-count])
-    best = best[np.argsort(-priority.ravel()[best], kind="stable")[:count]]
-    pairs = zip(*np.unravel_index(best, priority.shape), strict=True)
-    return list(dict.fromkeys(tuple(sorted((*parents[i], int(j)))) for i, j in pairs))
+    def grown(self, max_factors: int = 3, with_knots: bool = True) -> Self:
+        """With every term that passes its test.
 
+        A sweep scores all candidates in one matrix product, admits the best of them in turn, and
+        drops the terms that they have made redundant.
+        """
+        own, least_gain, is_stalled = self, negligible_z2(self.problem.weights.sum()), False
+        for sweep in range(_MAX_SWEEPS if len(self.design.atoms) else 0):
+            is_due = is_stalled or (sweep + 1) % _SWEEPS_PER_KNOT_SEARCH == 0
+            if with_knots and max_factors > 1 and is_due and own._room:
+                own, gain = own._with_knots()
+                is_stalled &= gain < least_gain
+            if is_stalled or not own._room:
+                break
+            optimum, blind_factors = own.optimum, min(max_factors, 3 if sweep < 2 else 2)
+            candidates = shortlist(
+                own.design, own.terms, optimum.weights, optimum.gradient, max_factors, blind_factors
+            )
+            admitted, gain = own._admitted(own.design, candidates)
+            own, is_stalled = own._extended(own.design, admitted), gain < least_gain
+        return own
 
-def _has_low_degree(design: Design, term: Term) -> bool:
-    """A column may enter a product twice only as its square: higher powers extrapolate wildly."""
-    owners = [design.owners[atom] for atom in term]
-    squared = [j for j in owners if term.count(j) == owners.count(j) == 2 and not design.binary[j]]
-    return all(owners.count(j) == 1 or j in squared for j in owners)
+    @property
+    def _n_free(self) -> int:
+        return 1 + len(self.design.treatments)
 
+    @property
+    def _room(self) -> int:
+        most = min(_MAX_TERMS, int(self.problem.weights.sum() / 10))
+        return max(self._n_free + most - len(self.terms), 0)
 
-def _admit(
-    candidates: Array,
-    thresholds: Array,
-    features: Array,
-    problem: Problem,
-    gradient: Array,
-    curvature: Array,
-) -> list[int]:
-    """Positions of the candidates that pass, each given the features and the earlier ones.
+    def _thresholds(self, design: Design, terms: list[Term]) -> Array:
+        """The z^2 that each must reach."""
+        penalties = multiplicity_penalties(design, self.terms).tolist()
+        entry = self.problem.family.entry_threshold
+        return np.array([entry + sum(penalties[atom] for atom in term) for term in terms])
 
-    A candidate must pass with the model-based variance and with the sandwich variance (White,
-    1980). The second keeps out terms that only fit a few outliers.
-    """
-    weights = problem.weights
-    working_weights = weights * curvature
-    gram = products(features, working_weights)
-    gram += np.diag(1e-9 * np.diag(gram) + 1e-9)
-    floor = 1e-6 * np.einsum("ij,ij,j->i", candidates, candidates, working_weights) + 1e-12
-    slopes = np.linalg.solve(gram, products(features, working_weights, candidates)).T
-    for rows in chunks(len(working_weights), WIDE_CHUNK_ROWS):
-        candidates[:, rows] -= slopes @ features[:, rows]
-    scores = candidates @ (weights * gradient)
-    model = products(candidates, working_weights)
-    sandwich = products(candidates, weights * gradient**2)
-    dispersion = problem.family.dispersion(gradient, weights, len(features))
+    def _admitted(self, design: Design, candidates: list[Term]) -> tuple[list[Term], float]:
+        if not candidates:
+            return [], 0
+        values, thresholds = evaluate(candidates, design.atoms), self._thresholds(design, candidates)
+        positions, gain = admit(self.optimum, values, thresholds, self._room)
+        return [candidates[k] for k in positions], gain
 
-    admitted: list[int] = []
-    while len(admitted) < len(candidates):
-        variance = np.maximum(np.diag(model), floor)
-        gain = scores**2 / variance / dispersion
-        robust = scores**2 / np.maximum(np.diag(sandwich), 1e-20)
-        passes = (np.minimum(gain, robust) > thresholds) & (variance > floor)
-        if not passes.any():
-            break
-        best = int(np.argmax(np.round(gain / np.sqrt(thresholds), 6) * passes))
-        admitted.append(best)
-        sweep = np.eye(len(scores))
-        sweep[:, best] -= model[:, best] / model[best, best]
-        scores = sweep @ scores
-        model = sweep @ model @ sweep.T
-        sandwich = sweep @ sandwich @ sweep.T
-    return admitted
+    def _with_knots(self) -> tuple[Self, float]:
+        """With each new jump or bend that passes its test; and their total z^2."""
+        design, first = self.design, len(self.design.atoms)
+        found = find_knots(design, self.terms, self.optimum)
+        knots = [(j, knot) for _, j, knot in found]
+        # Each is also tried without its parent, which wins where the data cannot tell them apart.
+        terms = [(*parent, first + k) for k, own in enumerate(found) for parent in ((), own[0])]
+        admitted, gain = self._admitted(design.with_knots(knots), list(dict.fromkeys(terms)))
+        used = list(dict.fromkeys(term[-1] for term in admitted))
+        admitted = [(*term[:-1], first + used.index(term[-1])) for term in admitted]
+        return self._extended(design.with_knots([knots[k - first] for k in used]), admitted), gain
+
+    def _extended(self, design: Design, added: list[Term]) -> Self:
+        if not added:
+            return self
+        start = np.append(self.optimum.coefficients, np.zeros(len(added)))
+        return self._fitted(design, self.problem, self.terms + added, start)._pruned()
+
+    def _pruned(self) -> Self:
+        """Without the terms whose z^2 has fallen below half their threshold, weakest first."""
+        covariance, coefficients = self.optimum.covariance, self.optimum.coefficients
+        limits = self._thresholds(self.design, self.terms) * self.optimum.dispersion / 2
+        tested = np.arange(self._n_free, len(self.terms))
+        while len(tested):
+            strengths = coefficients[tested] ** 2 / (covariance.diagonal() * limits)[tested]
+            if strengths.min() >= 1:
+                break
+            weakest = tested[strengths.argmin()]
+            slopes = covariance[weakest] / covariance[weakest, weakest]
+            coefficients = coefficients - slopes * coefficients[weakest]
+            covariance = covariance - np.outer(slopes, covariance[weakest])
+            tested = tested[tested != weakest]
+        kept = [*range(self._n_free), *tested]
+        if len(kept) == len(self.terms):
+            return self
+        return self._fitted(self.design, self.problem, [self.terms[k] for k in kept], coefficients[kept])

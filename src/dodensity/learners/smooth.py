@@ -1,23 +1,25 @@
-"""The smooth learner: forward selection, then ridge regression on those terms and related ones."""
+"""The smooth learner: stepwise selection, then ridge regression on those terms and related ones."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
+from math import prod
+from typing import Self
 
 import numpy as np
 
 from dodensity.arrays import WIDE_CHUNK_ROWS, Array, chunks
 from dodensity.learners.basis import Basis, Design, Term, evaluate
-from dodensity.learners.families import Family
-from dodensity.learners.ridge import Problem, fit_ridge
-from dodensity.learners.selection import select_terms
-from dodensity.learners.steps import find_corner, find_steps
+from dodensity.learners.families import GAUSSIAN, Family
+from dodensity.learners.ridge import fit_ridge
+from dodensity.learners.selection import Selection
 
-_MAX_NEIGHBOURS = 160
+_MAX_NEIGHBOURS, _NEIGHBOUR_PRODUCTS = 300, 4e8  # the second is rows x neighbours^2
+_SHORT_TAIL = 8  # standard deviations, within which a cubic does not run wild
+_MAX_BY_ARM = 120
 _MAX_PRODUCTS = 6
 _COSTLY_PRODUCTS = 1e9
-_LARGE_MATRIX = 2e7  # entries
 _MIN_MEAN_Z2 = 1.12  # a mean z^2 below which shrinkage would leave next to nothing
 
 
@@ -29,7 +31,13 @@ class Smooth:
     terms: list[Term]
     coefficients: Array
     selected: list[Term]
-    products: list[Term]  # the selected steps and products of confounders
+    products: list[Term]  # the selected knots and products of confounders
+
+    @classmethod
+    def of(cls, selection: Selection) -> Self:
+        """The selected terms alone, without shrinkage."""
+        design, terms = selection.design, selection.terms
+        return cls(design.basis, terms, selection.optimum.coefficients, terms, _products(design, terms))
 
     def predict(self, atoms: Array) -> Array:
         constant, prefixes, slopes = self._by_prefix
@@ -64,58 +72,40 @@ def fit_smooth(
     precision: Array | float = 1.0,
 ) -> tuple[Smooth, Array]:
     """The fit, and its leave-one-out prediction for each training row."""
-    problem = Problem(target, design.sample.information(target) * precision, family)
-    fit, held_out = _fit(design, problem, max_factors)
-    if max_factors == 1:
-        return fit, held_out
-    steps = find_steps(design, problem, held_out)
-    for pair, surface in _surfaces(design, fit):
-        steps += find_corner(design, problem, held_out, pair, surface)
-    if steps:
-        stepped = _fit(design.with_steps(steps), problem, max_factors)
-        if problem.loss(stepped[1]) < problem.loss(held_out):
-            return stepped
-    return fit, held_out
+    return shrunk(Selection.start(design, target, family, precision).grown(max_factors))
 
 
-def _surfaces(design: Design, fit: Smooth) -> Iterator[tuple[list[int], Array]]:
-    """The first few pairs of continuous confounders that interact, and the fitted interaction."""
-    usable = set(design.basis.curves).difference(design.treatments)
-    owners = (frozenset(design.owners[list(term)].tolist()) for term in fit.selected)
-    for pair in [own for own in dict.fromkeys(owners) if len(own) == 2 and own <= usable][:3]:
-        own = [k for k, term in enumerate(fit.terms) if set(design.owners[list(term)]) == pair]
-        yield (
-            sorted(pair),
-            fit.coefficients[own] @ evaluate([fit.terms[k] for k in own], design.atoms),
-        )
-
-
-def _fit(design: Design, problem: Problem, max_factors: int) -> tuple[Smooth, Array]:
-    selected, start = select_terms(design, problem, max_factors)
+def shrunk(selection: Selection) -> tuple[Smooth, Array]:
+    """The ridge regression around a selection, and its leave-one-out predictions."""
+    design, problem = selection.design, selection.problem
+    if problem.family is GAUSSIAN:
+        problem = replace(problem, target=selection.winsorised_target)
+    selected, start = selection.terms, selection.optimum.coefficients
     n_free = 1 + len(design.treatments)
     selected, start = _by_arm(design, selected, start)
     placed = {term: (max(0, k - n_free + 1), 1.0) for k, term in enumerate(selected)}
-    weak = [
-        own for own in _weak_columns(design) if _have_signal(own, design, problem, selected, start)
-    ]
+    weak = [own for own in _weak_columns(design) if _have_signal(own, selection)]
+    atom_sizes = design.sizes.tolist()
     for block, members in enumerate(_blocks(design, selected[n_free:], weak), start=len(selected)):
         for term in members:
-            placed.setdefault(term, (block, float(design.sizes[list(term)].prod())))
+            placed.setdefault(term, (block, prod(atom_sizes[atom] for atom in term)))
     terms = list(placed)
     blocks, sizes = (np.array(column) for column in zip(*placed.values(), strict=True))
-    is_large = len(terms) * len(problem.target) > _LARGE_MATRIX
-    features = evaluate(terms, design.atoms, np.float32 if is_large else None)
-    features *= sizes[:, None]
-    start = np.r_[start, np.zeros(len(terms) - len(start))]
+    features = evaluate(terms, design.atoms)
+    features *= sizes[:, None].astype(np.float32)
+    start = np.append(start, np.zeros(len(terms) - len(start)))
     coefficients, held_out = fit_ridge(problem, features, blocks, start)
+    fit = Smooth(design.basis, terms, coefficients * sizes, selected, _products(design, selected))
+    return fit, held_out
 
+
+def _products(design: Design, selected: list[Term]) -> list[Term]:
     treated = set(np.flatnonzero(np.isin(design.owners, design.treatments)))
     stripped = (tuple(atom for atom in term if atom not in treated) for term in selected)
     n_columns = len(design.basis.columns)
     owners = {term: set(design.owners[list(term)]) for term in stripped if term}
     products = [term for term, own in owners.items() if len(own) > 1 or max(own) >= n_columns]
-    fit = Smooth(design.basis, terms, coefficients * sizes, selected, products[:_MAX_PRODUCTS])
-    return fit, held_out
+    return products[:_MAX_PRODUCTS]
 
 
 def _by_arm(design: Design, selected: list[Term], start: Array) -> tuple[list[Term], Array]:
@@ -123,7 +113,7 @@ def _by_arm(design: Design, selected: list[Term], start: Array) -> tuple[list[Te
 
     A shared curve would impose one arm's curvature on another, just where that has few rows.
     """
-    arms = [atom for atom in design.treatments if design.binary[atom]]
+    arms = design.arms
     if not 2 <= len(arms) <= 4 or not (design.atoms[arms].sum(0) == 1).all():
         return selected, start
     columns = [set(design.owners[list(term)]) for term in selected]
@@ -144,13 +134,12 @@ def _weak_columns(design: Design) -> list[list[int]]:
     return [[j for j in design.ranked if design.binary[j] == kind] for kind in (False, True)]
 
 
-def _have_signal(
-    columns: list[int], design: Design, problem: Problem, selected: list[Term], start: Array
-) -> bool:
+def _have_signal(columns: list[int], selection: Selection) -> bool:
     """Whether to include a block. As a heuristic for speed, a large one must beat noise."""
+    design, problem, selected = selection.design, selection.problem, selection.terms
     if len(columns) ** 2 * len(problem.target) < _COSTLY_PRODUCTS:
         return True
-    gradient = problem.family.newton(problem.target, start @ evaluate(selected, design.atoms))[0]
+    gradient = problem.family.newton(problem.target, selection.eta)[0]
     atoms, weighted = design.atoms[: len(design.basis.columns)], problem.weights * gradient
     variances = np.einsum("ij,ij,j->i", atoms, atoms, weighted**2) + 1e-300
     columns = [j for j in columns if j < len(atoms) and (j,) not in selected]
@@ -161,24 +150,32 @@ def _blocks(design: Design, selected: list[Term], weak: list[list[int]]) -> Iter
     """Sets of terms that are likely to be of one size, and so share a penalty.
 
     Selection keeps only what is large. These keep what is small but adds up: the other curves
-    in a selected term's columns, and the many weak effects of the remaining columns.
+    in a selected term's columns, its differences between arms, and the many weak effects of the
+    remaining columns.
     """
-    column_sets = (tuple(sorted(set(design.owners[list(term)]))) for term in selected)
-    room = _MAX_NEIGHBOURS
-    for columns in sorted(dict.fromkeys(column_sets), key=len):
+    column_sets = dict.fromkeys(tuple(sorted(set(design.owners[list(t)].tolist()))) for t in selected)
+    room = min(_MAX_NEIGHBOURS, np.sqrt(_NEIGHBOUR_PRODUCTS / design.atoms.shape[1]))
+    orders, arms = design.orders.tolist(), design.arms
+    for columns in sorted(column_sets, key=len):
         members = [tuple(sorted(atoms)) for atoms in product(*map(design.family_of, columns))]
-        members = [term for term in members if design.orders[list(term)].sum() <= 8]
+        members = [term for term in members if sum(orders[atom] for atom in term) <= 8]
         if len(members) <= min(room, 64):
             room -= len(members)
             yield members
+        # Curves go straight beyond their last knots. Powers carry the bend on into the tails.
+        varying = [j for j in columns if not design.binary[j]]
+        if len(varying) == 1 and np.abs(design.atoms[varying[0]]).max() < _SHORT_TAIL:
+            yield [tuple(sorted((*columns, *varying * more))) for more in (1, 2)]
 
+    shared = [term for term in selected if not set(arms).intersection(term)]
+    yield [tuple(sorted((*term, arm))) for term in shared for arm in arms][:_MAX_BY_ARM]
     doses = [j for j in design.treatments if not design.binary[j]]
     yield [(atom,) for atom in design.family_of(doses[0])] if len(doses) == 1 else []
     for own in weak:
         yield [(j,) for j in own]
     yield [
         (int(atom),)
-        for atom in np.flatnonzero((design.orders == 1) & ~np.isin(design.owners, doses))
+        for atom in np.flatnonzero((design.orders == 1) & ~np.isin(design.owners, design.treatments))
     ]
-    modifiers = design.ranked[: 120 // max(2, len(design.treatments))]
+    modifiers = design.ranked[: _MAX_BY_ARM // max(2, len(design.treatments))]
     yield [tuple(sorted(pair)) for pair in product(design.treatments, modifiers)]

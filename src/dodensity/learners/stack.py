@@ -6,11 +6,10 @@ from functools import cached_property
 import numpy as np
 
 from dodensity.arrays import Array, Rng
-from dodensity.learners.basis import evaluate
+from dodensity.learners.basis import Design, evaluate
 from dodensity.learners.ensemble import Ensemble
 from dodensity.learners.families import Family
 from dodensity.learners.smooth import Smooth
-from dodensity.learners.training_set import TrainingSet
 from dodensity.learners.trees import lightgbm, raw_scores, screened, tree_settings
 
 _PARTS = 4
@@ -41,17 +40,18 @@ class Stack:
 
 
 def fit_stack(
-    sample: TrainingSet, target: Array, family: Family, smooth: Smooth, held_out: Array, rng: Rng
+    design: Design, target: Array, family: Family, smooth: Smooth, held_out: Array, rng: Rng
 ) -> tuple[Stack, Array]:
     """The stack, and a prediction for each training row that was made without it.
 
     Trees start from the smooth fit's leave-one-out predictions, so validation is fair without a
     refit. If they help on one part of the rows, a booster is grown without each part in turn.
     """
+    sample = design.sample
     parts = sample.split(_PARTS, rng)
     if len(target) < _MIN_ROWS or parts.max() < _PARTS - 1 or not len(smooth.basis.columns):
         return Stack(smooth, []), held_out
-    atoms = smooth.basis.atoms(sample.X)
+    atoms = design.with_knots(smooth.basis.knots[len(design.basis.knots) :]).atoms
     linear, errors = atoms[: len(smooth.basis.columns)], family.newton(target, held_out)[0]
     used = [atom for term in smooth.selected for atom in term if atom < len(linear)]
     columns = screened(linear, errors, parts != 0, [*used, *smooth.basis.curves])

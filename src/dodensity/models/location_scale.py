@@ -7,12 +7,13 @@ import numpy as np
 from dodensity.arrays import Array, Rng
 from dodensity.learners import (
     GAUSSIAN,
+    Selection,
     Smooth,
     Spread,
     Stack,
-    fit_smooth,
     fit_spread,
     fit_stack,
+    shrunk,
 )
 from dodensity.models.transform import Scored
 
@@ -29,26 +30,25 @@ class LocationScale:
 
 def fit_location_scale(scored: Scored, rng: Rng) -> LocationScale:
     """Uses held-out residuals throughout, since in-sample ones would understate the spread."""
-    scores, scale, spreads = scored.scores, scored.spread, scored.held_out_spreads
-    sample = scored.design.sample
-    location, centres = fit_stack(sample, scores, GAUSSIAN, *_reweighted(scored), rng)
-    if centres is not scored.held_out:
-        scale, spreads = fit_spread(scored.design, scores - centres)
-    return LocationScale(location, centres, scale, spreads)
+    design, scores = scored.design, scored.scores
+    location, centres = fit_stack(design, scores, GAUSSIAN, *_smooth_location(scored), rng)
+    return LocationScale(location, centres, *fit_spread(design, scores - centres))
 
 
-def _reweighted(scored: Scored) -> tuple[Smooth, Array]:
-    """The location refitted by weighted least squares, if the spread varies much.
+def _smooth_location(scored: Scored) -> tuple[Smooth, Array]:
+    """By weighted least squares, if the spread varies much.
 
-    As heuristics against a poor estimate of the spread, the weights are bounded, and the refit is
-    dropped if it raises the unweighted held-out loss by 2%.
+    As heuristics against a poor estimate of the spread, the weights are bounded, and they are
+    dropped if they raise the unweighted held-out loss by 2%.
     """
-    spreads = scored.held_out_spreads
+    design, plain = scored.design, scored.selection
+    spreads = scored.spread.predict(design.atoms)
     if np.log(spreads).std() > 0.25:
         precision = 1 / (spreads**2 + 0.2 * np.median(spreads) ** 2)
-        precision /= precision.mean()
-        smooth, held_out = fit_smooth(scored.design, scored.scores, GAUSSIAN, precision=precision)
-        losses = (scored.scores - [held_out, scored.held_out]) ** 2 @ scored.design.sample.weights
-        if losses[0] < 1.02 * losses[1]:
+        start = Selection.start(plain.design, scored.scores, GAUSSIAN, precision / precision.mean(), plain)
+        smooth, held_out = shrunk(start.grown(with_knots=False))
+        losses = (scored.scores - [held_out, plain.eta]) ** 2 @ design.sample.weights
+        optimism = 2 * len(plain.terms) / plain.problem.weights.sum()
+        if losses[0] < (1.02 + optimism) * losses[1]:
             return smooth, held_out
-    return scored.smooth, scored.held_out
+    return shrunk(plain)

@@ -1,23 +1,17 @@
 """A monotone transform of the outcome to scores, chosen by held-out likelihood."""
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 from scipy.interpolate import CubicHermiteSpline
 from scipy.special import ndtr, ndtri
 
-from dodensity.arrays import Array
-from dodensity.learners import (
-    GAUSSIAN,
-    Design,
-    Smooth,
-    Spread,
-    TrainingSet,
-    fit_smooth,
-    fit_spread,
-)
+from dodensity.arrays import Array, thinned
+from dodensity.learners import GAUSSIAN, Design, Selection, Smooth, Spread, TrainingSet, rough_spread
 
+_TRIAL_ROWS = 4000
 _TAIL_NODES = np.geomspace(0.01, 1e9, 160)  # in scores beyond the data
 
 
@@ -98,26 +92,57 @@ def _increasing(outcomes: Array, scores: Array) -> tuple[Array, Array]:
 
 @dataclass(frozen=True)
 class Scored:
-    """Training outcomes, their scores on one scale, and the location and spread fitted there."""
+    """Training outcomes, their scores on one scale, and a first fit of their location and spread."""
 
     y: Array
     bounds: tuple[float, float]
     transform: Transform
-    scores: Array
     design: Design
-    smooth: Smooth  # the location
-    held_out: Array  # its leave-one-out predictions
+    trial: Selection  # of the location, on some of the rows
     spread: Spread
-    held_out_spreads: Array
     plain: "Scored | None" = None  # the fit on the outcome's own scale, if this is on normal scores
     unpaired: Array = field(default_factory=lambda: np.empty(0))  # scores of outcomes without X
 
+    @classmethod
+    def tried(
+        cls, y: Array, bounds: tuple[float, float], transform: Transform, design: Design, some: Design
+    ) -> Self:
+        scores = transform(thinned(y, _TRIAL_ROWS))
+        trial = Selection.start(some, scores, GAUSSIAN).grown()
+        spread = rough_spread(some, trial.winsorised_target - trial.eta)
+        return cls(y, bounds, transform, design, trial, spread)
+
+    @cached_property
+    def selection(self) -> Selection:
+        """The terms of the location, from all rows."""
+        if len(self.y) <= _TRIAL_ROWS:
+            return self.trial
+        scores = self.transform(self.y)
+        return Selection.start(self.design, scores, GAUSSIAN, earlier=self.trial).grown()
+
+    @cached_property
+    def smooth(self) -> Smooth:
+        return Smooth.of(self.selection)
+
+    @cached_property
+    def scores(self) -> Array:
+        return self.selection.winsorised_target
+
     def with_unpaired(self, y: Array) -> Self:
-        return replace(self, unpaired=_winsorised(self.transform(y)))
+        return replace(self, unpaired=np.clip(self.transform(y), -6, 6)) if len(y) else self
+
+    def likelihood(self, is_typical: Array) -> float:
+        """Per row of the trial, up to a constant, and with Akaike's penalty."""
+        trial, y = self.trial, thinned(self.y, _TRIAL_ROWS)
+        spreads = self.spread.predict(trial.design.atoms)
+        log_jacobian = self.transform.log_slope(y[is_typical]).mean() - np.log(spreads).mean()
+        n_terms = len(trial.terms) + len(self.spread.log_ratio.terms)
+        residuals = trial.winsorised_target - trial.eta
+        return log_jacobian - _entropy(residuals / spreads) - n_terms / len(y)
 
 
 def choose_scale(sample: TrainingSet, y: Array, bounds: tuple[float, float]) -> Scored:
-    """The outcome's own scale or normal scores, whichever has the higher held-out likelihood.
+    """The outcome's own scale or normal scores, whichever has the higher likelihood.
 
     Additive effects are easiest on the first, and long tails on the second.
     """
@@ -125,29 +150,25 @@ def choose_scale(sample: TrainingSet, y: Array, bounds: tuple[float, float]) -> 
     normal = Transform.normal_scores(y, bounds)
     if normal is not None and np.corrcoef(y, normal(y))[0, 1] < 0.998:
         candidates.append(normal)
-    design = Design.of(sample, _winsorised(candidates[-1](y)))
-    fits = []
-    for transform in candidates:
-        scores = _winsorised(transform(y))
-        smooth, held_out = fit_smooth(design, scores, GAUSSIAN)
-        spread = fit_spread(design, scores - held_out)
-        fits.append(Scored(y, bounds, transform, scores, design, smooth, held_out, *spread))
-
-    def likelihood(fit: Scored) -> float:
-        typical = np.abs(fits[0].scores) < 6
-        log_jacobian = fit.transform.log_slope(y[typical]).mean()
-        log_jacobian -= np.log(fit.held_out_spreads).mean()
-        return log_jacobian - _entropy((fit.scores - fit.held_out) / fit.held_out_spreads)
-
-    # A near tie goes to the outcome's own scale, which extrapolates more safely.
-    if likelihood(fits[-1]) > likelihood(fits[0]) + 0.01:
-        return replace(fits[-1], plain=fits[0])
+    design = Design.of(sample, np.clip(candidates[-1](y), -6, 6))
+    some = design.thinned(_TRIAL_ROWS)
+    fits = [Scored.tried(y, bounds, transform, design, some) for transform in candidates]
+    if fits[1:] and _is_better(*fits[::-1]):
+        return replace(fits[1], plain=fits[0])
     return fits[0]
 
 
-def _winsorised(scores: Array) -> Array:
-    """Clips at 6, a heuristic that keeps one outlier from dominating least squares."""
-    return np.clip(scores, -6, 6)
+def _is_better(normal: Scored, plain: Scored) -> bool:
+    """A near tie goes to the outcome's own scale, which extrapolates more safely.
+
+    The likelihood hardly sees a few extreme rows, which means depend on. So as a heuristic, normal
+    scores also pay for a clearly larger squared error in the outcome's own units.
+    """
+    y = thinned(plain.y, _TRIAL_ROWS)
+    errors = [np.mean((y - own.transform.inverse(own.trial.eta)) ** 2) for own in (normal, plain)]
+    cost = np.clip(np.log(errors[0] / (errors[1] + 1e-300) + 1e-300) / 2 - 0.1, 0.01, 0.2)
+    is_typical = plain.trial.problem.target == plain.trial.winsorised_target
+    return bool(normal.likelihood(is_typical) > plain.likelihood(is_typical) + cost)
 
 
 def _entropy(residuals: Array) -> float:

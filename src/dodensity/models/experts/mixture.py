@@ -144,6 +144,6 @@ def _common_part(design: Design, data: Data, fit: Fit, y: Array, j: int, rng: Rn
     precision = precisions.sum(0) / data.scales[j] ** 2
     precision = 1 / (1 / precision + 0.2 / np.median(precision))
     smooth, held_out = fit_smooth(design, target, GAUSSIAN, precision=precision / precision.mean())
-    location, centres = fit_stack(design.sample, target, GAUSSIAN, smooth, held_out, rng)
+    location, centres = fit_stack(design, target, GAUSSIAN, smooth, held_out, rng)
     sizes = (fit.memberships * np.abs(residuals + shared - centres) / np.sqrt(variances)).sum(0)
     return LocationScale(location, centres, *fit_spread(design, sizes))

@@ -8,7 +8,8 @@ from scipy.special import ndtr, ndtri
 from dodensity.arrays import Array, Rng
 from dodensity.learners import GAUSSIAN, Design
 from dodensity.learners.basis import Basis
-from dodensity.learners.ridge import Problem, fit_ridge
+from dodensity.learners.newton import Problem
+from dodensity.learners.ridge import fit_ridge
 from dodensity.models.joint.base import JointDensity
 from dodensity.models.joint.scores import Gaussians, JointScores
 from dodensity.models.marginal import fit_marginal
