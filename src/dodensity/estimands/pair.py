@@ -1,6 +1,7 @@
 """Questions about two interventions that their two distributions cannot answer."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import pandas as pd
 
@@ -8,11 +9,12 @@ from dodensity.engine.run import Engine
 from dodensity.errors import InputError
 from dodensity.estimands.cdf import Cdf, distributions
 from dodensity.estimands.harm import ShareLower
-from dodensity.estimands.sensitivity import bound_of
+from dodensity.estimands.sensitivity import ArmBounds
 from dodensity.estimands.strength import confounder_strengths
 from dodensity.interventions.arm import Arm
 from dodensity.results import Bounds, Comparison
 from dodensity.results.bounds import BoundOf
+from dodensity.threads import single_threaded
 
 
 @dataclass(frozen=True)
@@ -41,14 +43,17 @@ class Pair:
 
     def bounds(self, question: str) -> BoundOf:
         self._check_arms(question)
-        return lambda side, factor: bound_of(
-            self.engine, (self.treated, self.reference)[side], factor
-        )
+        return lambda side, factors: self._arm_bounds[side].at(factors)
+
+    @cached_property
+    def _arm_bounds(self) -> list[ArmBounds]:
+        return [ArmBounds.shared(self.engine, own) for own in (self.treated, self.reference)]
 
     def confounder_strengths(self) -> pd.Series:
         self._check_arms("confounder_strengths")
         sample = self.engine.samples()[0]
-        return confounder_strengths(sample, self.treated.at.key, self.reference.at.key)
+        with single_threaded():
+            return confounder_strengths(sample, self.treated.at.key, self.reference.at.key)
 
     def _check_modelled(self, question: str) -> None:
         if self.engine.settings.method == "ipw":

@@ -1,13 +1,19 @@
 """Bootstrap draws of what is read from a CDF on a grid: quantiles, means and probabilities."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from functools import cached_property
+from itertools import pairwise
+from typing import Any
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from dodensity.arrays import Array
 from dodensity.inference.allowances import has_rare_events, wilson_draws
 from dodensity.inference.grid import Grid
 from dodensity.inference.linearized import OneStep
+
+_FEW_POINTS = 16  # whose errors cost less to draw than those of all cells
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,19 +25,40 @@ class CdfDraws:
     cdf: Array
     n_effective: float
 
+    @cached_property
+    def cell_errors(self) -> Array | None:
+        """Draws x cells. They are the costly part of every question about many points."""
+        return self.estimate.total.errors(dtype=np.float32)
+
+    def errors_at(self, y: Array) -> Array | None:
+        """Draws x values of y (1-D): the error of the CDF there."""
+        if len(y) <= _FEW_POINTS:
+            return self.estimate.total.errors(lambda cdfs: self.grid.cdf_at(cdfs, y))
+        if self.cell_errors is None:
+            return None
+        interpolation = self.grid.cdf_at(np.eye(len(self.cdf), dtype=np.float32), y)
+        return (csr_array(interpolation.T, dtype=np.float32) @ self.cell_errors.T).T
+
     def quantiles(self, p: Array) -> Array | None:
-        """Quantiles of each draw of the CDF, made monotone by averaging its two envelopes."""
-        errors = self.estimate.total.errors()
-        if errors is None:
+        return None if self._monotone is None else self.grid.quantiles(self._monotone, p)
+
+    @cached_property
+    def _monotone(self) -> Array | None:
+        """Draws of the CDF, each made monotone by averaging its two envelopes."""
+        if self.cell_errors is None:
             return None
         # Cells go first, so that the running extremes work on whole rows at a time.
-        rising = np.clip((self.cdf + errors).T, 0, 1, dtype=np.float32, order="C")
+        rising = np.add(self.cell_errors.T, self.cdf[:, None], dtype=np.float32, order="C")
+        rising.clip(0, 1, out=rising)
         rising[-1] = 1
         falling = rising.copy()
-        for k in range(1, len(rising)):
-            np.maximum(rising[k], rising[k - 1], out=rising[k])
-            np.minimum(falling[-k - 1], falling[-k], out=falling[-k - 1])
-        return self.grid.quantiles(((rising + falling) / 2).T, p)
+        for before, cell in pairwise(rising):
+            np.maximum(cell, before, out=cell)
+        for after, cell in pairwise(falling[::-1]):
+            np.minimum(cell, after, out=cell)
+        rising += falling
+        rising /= 2
+        return rising.T
 
     def cell_mean(self, by_cell: Array) -> tuple[Array, Array | None]:
         """The mean of a function that has one value in each cell of the grid, and its draws."""
@@ -61,3 +88,6 @@ class CdfDraws:
         distance = self.grid.centres[k] - support.mean_without(self.grid.lasts[k])
         drawn = self.wilson(masses[[k]], errors, self.grid.lasts[[k]], is_mass=True)
         return distance * (drawn - masses[k] - errors)[:, 0]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}

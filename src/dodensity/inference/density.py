@@ -12,8 +12,9 @@ import numpy as np
 
 from dodensity.arrays import Array
 from dodensity.inference.allowances import density_error_bandwidth
+from dodensity.inference.cdf_draws import CdfDraws
 from dodensity.inference.grid import Grid
-from dodensity.inference.linearized import OneStep
+from dodensity.threads import single_threaded
 
 _BANDWIDTHS = np.geomspace(0.4, 5, 10)  # as multiples of the normal reference rule (Silverman 1986)
 # A heuristic. At 1, which is plain cross-validation, the bandwidth is too often far too small.
@@ -26,15 +27,15 @@ class Density:
 
     points: Array
     heights: Array
-    errors: Array | None  # draws x points
     membership: Array  # cells of the grid x bins; each inner point is the centre of a bin
     widths: Array  # of those bins
+    _draws: CdfDraws
+    _error_smoother: Array  # points x bins
 
     @classmethod
-    def of(
-        cls, grid: Grid, estimate: OneStep, has_model: bool, cdf: Array, n_effective: float
-    ) -> Self:
-        """The density that integrates to the mass which `cdf` leaves outside the point masses."""
+    def of(cls, draws: CdfDraws, has_model: bool) -> Self:
+        """The density that integrates to the mass which the CDF leaves outside the point masses."""
+        grid, estimate, cdf = draws.grid, draws.estimate, draws.cdf
         bins = _Bins.of(grid)
         model = bins.masses(estimate.plugin.value)
         total = model + bins.masses(estimate.correction.value)
@@ -42,20 +43,18 @@ class Density:
         for end, inner in ((0, 1), (-1, -2)):
             model[end] = min(model[end], model[inner] * bins.widths[end] / bins.widths[inner])
         share = bins.masses(cdf).sum()
-        reference = bins.reference_bandwidth(bins.masses(cdf), n_effective * share)
-        masses, errors = bins.smoother(reference / 4) @ model, None
-        model_errors = estimate.plugin.errors(bins.masses)
-        correction_errors = estimate.correction.errors(bins.masses)
-        if model_errors is not None and correction_errors is not None:
-            bandwidth, _ = _cross_validated(bins, model, model_errors, reference, False)
+        reference = bins.reference_bandwidth(bins.masses(cdf), draws.n_effective * share)
+        masses, bandwidth = bins.smoother(reference / 4) @ model, reference
+        of_model = estimate.plugin.covariance(bins.masses)
+        of_correction = estimate.correction.covariance(bins.masses)
+        if of_model is not None and of_correction is not None:
+            bandwidth, _ = _cross_validated(bins, model, of_model, reference, False)
             masses = bins.smoother(bandwidth) @ model
             bandwidth, shrinkage = _cross_validated(
-                bins, total - masses, correction_errors, reference, has_model
+                bins, total - masses, of_correction, reference, has_model
             )
             masses += shrinkage * bins.smoother(bandwidth) @ (total - masses)
-            smoother = bins.smoother(density_error_bandwidth(bandwidth, reference))
-            errors = np.add(model_errors, correction_errors, dtype=np.float32)
-            errors = errors @ smoother.astype(np.float32).T / bins.widths
+        smoother = bins.smoother(density_error_bandwidth(bandwidth, reference))
 
         ends = np.r_[0, np.arange(len(masses)), -1]
         points = np.r_[bins.edges[0], (bins.edges[:-1] + bins.edges[1:]) / 2, bins.edges[-1]]
@@ -63,11 +62,21 @@ class Density:
         heights = (np.maximum(masses, 0) / bins.widths)[ends]
         area = np.trapezoid(heights, points)
         heights = heights * share / area if area else heights
-        errors = None if errors is None else errors[:, ends]
-        return cls(points, heights, errors, bins.membership, bins.widths)
+        return cls(points, heights, bins.membership, bins.widths, draws, smoother[ends])
+
+    def errors_at(self, y: Array) -> Array | None:
+        """Draws x values of y (1-D): the error of the density there."""
+        if (cell_errors := self._draws.cell_errors) is None:
+            return None
+        by_point = self._error_smoother.T / np.r_[self.widths[0], self.widths, self.widths[-1]]
+        with single_threaded():
+            by_mass = self.membership @ self.at(by_point, y)
+            unit = np.abs(by_mass).max(initial=0) or 1.0  # keeps any units within float32
+            masses = np.diff(cell_errors.T, axis=0, prepend=np.float32(0))
+            return np.multiply((by_mass / unit).astype(np.float32).T @ masses, unit, dtype=float).T
 
     def at(self, heights: Array, y: Array) -> Array:
-        """Interpolates `heights`, or draws of their errors, at `y` (1-D)."""
+        """Interpolates `heights`, along their last axis, at `y` (1-D)."""
         position = np.interp(y, self.points, np.arange(len(self.points)))
         left = np.minimum(position.astype(int), len(self.points) - 2)
         between = position - left
@@ -102,7 +111,7 @@ class _Bins:
         )
 
     def masses(self, cdfs: Array) -> Array:
-        return np.diff(cdfs, prepend=0, axis=-1) @ self.membership
+        return np.diff(cdfs, prepend=cdfs.dtype.type(0), axis=-1) @ self.membership
 
     @property
     def centres(self) -> Array:
@@ -136,14 +145,12 @@ class _Bins:
 
 
 def _cross_validated(
-    bins: _Bins, masses: Array, errors: Array, reference: float, shrink: bool
+    bins: _Bins, masses: Array, covariance: Array, reference: float, shrink: bool
 ) -> tuple[float, float]:
     """The bandwidth and the shrinkage factor for `masses` with the least estimated squared error.
 
-    Subtracting the covariance of their `errors` has the effect of leaving one group out at a time.
+    Subtracting their `covariance` has the effect of leaving one group out at a time.
     """
-    errors = errors.astype(np.float32)
-    covariance = errors.T @ errors / len(errors)
     scale = 1 / np.diff(bins.warped)
     risks = []
     for bandwidth in reference * _BANDWIDTHS:

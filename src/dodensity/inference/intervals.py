@@ -64,10 +64,15 @@ def percentile_band(value: Array, draws: Array, level: float) -> Limits:
     so values whose draws jump between point masses count as independent comparisons. That errs on
     the wide side.
     """
-    varying = draws[:, ~(draws.max(0) <= draws.min(0))]
-    ties = np.random.default_rng(0).random(varying.shape)
-    ranks = np.lexsort((ties, varying), axis=0).argsort(0)
-    depth = np.minimum(ranks, len(draws) - 1 - ranks).min(1, initial=len(draws) // 2)
+    varying = draws.T[~(draws.max(0) <= draws.min(0))]
+    rng, places = np.random.default_rng(0), np.arange(len(draws))
+    depth, depths = np.full(len(draws), len(draws) // 2), np.minimum(places, places[::-1])
+    for own in varying:
+        order = own.argsort()
+        if not (own[order[:-1]] < own[order[1:]]).all():
+            shuffled = rng.permutation(len(own))
+            order = shuffled[own[shuffled].argsort(kind="stable")]
+        depth[order] = np.minimum(depth[order], depths)
     return _envelope(value, draws, int(np.quantile(depth, 1 - level)))
 
 

@@ -3,13 +3,22 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache
+from itertools import product
 from typing import Any, Self
 
 import numpy as np
 
 from dodensity.arrays import Array
-from dodensity.inference.allowances import Unseen, degrees_of_freedom, leverage_factor
-from dodensity.inference.multipliers import Multipliers, Source
+from dodensity.inference.allowances import (
+    Unseen,
+    degrees_of_freedom,
+    leverage_factor,
+    student_scales,
+)
+from dodensity.inference.multipliers import N_DRAWS, Multipliers, Source
+from dodensity.threads import single_threaded
+
+Read = Callable[[Array], Array]  # a linear function of the last axis
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,19 +53,35 @@ class Linearized:
         influence = (sums - weights[:, None] * value) * scale[:, None]
         return cls(value, {degrees_of_freedom(weights): influence.astype(np.float32)}, multipliers)
 
-    def errors(self, read: Callable[[Array], Array] = lambda values: values) -> Array | None:
-        """Bootstrap draws of the error of `read(value)`, for a linear function of the last axis.
+    def errors(self, read: Read = lambda values: values, dtype: type = float) -> Array | None:
+        """Bootstrap draws of the error of `read(value)`.
 
-        Applying it before the multipliers makes small questions cheap.
+        Reading before the multipliers are applied makes small questions cheap.
         """
         if (multipliers := self.multipliers) is None:
             return None
-        parts = [multipliers.draw(read(own), degrees) for degrees, own in self.influence.items()]
+        parts = [multipliers.draw(read(own), k, dtype) for k, own in self.influence.items()]
         if self.allowances:
             unseen = cache(multipliers.unseen)  # the kinds of one source are drawn together
-            normals = np.array([unseen(source)[:, kind] for source, kind in self.allowances]).T
-            parts.append(normals @ read(np.array(list(self.allowances.values()))))
-        return sum(parts[1:], parts[0])
+            normals = np.array([unseen(source)[:, kind] for source, kind in self.allowances])
+            sizes = read(np.array(list(self.allowances.values())))
+            with single_threaded():
+                parts.append(np.matmul(sizes.T, normals, dtype=dtype).T)
+        for part in parts[1:]:
+            parts[0] += part
+        return parts[0]
+
+    def covariance(self, read: Read) -> Array | None:
+        """That of `errors(read)`, without drawing them. It takes the allowances as independent."""
+        if self.multipliers is None:
+            return None
+        parts = [
+            (read(own), student_scales(degrees, N_DRAWS) if degrees else np.ones(N_DRAWS))
+            for degrees, own in self.influence.items()
+        ]
+        unseen = read(np.array(list(self.allowances.values())).reshape(-1, len(self.value)))
+        products = (np.mean(s * t) * (a.T @ b) for (a, s), (b, t) in product(parts, repeat=2))
+        return sum(products, unseen.T @ unseen)
 
     def __add__(self, other: Self | Array | float) -> Self:
         if not isinstance(other, Linearized):
@@ -102,12 +127,9 @@ class OneStep:
     def total(self) -> Linearized:
         return self.plugin + self.correction
 
-    def moved(self, start: Self, end: Self) -> Self:
-        """Plus the difference `end` - `start`, in each part."""
-        plugin = self.plugin - start.plugin + end.plugin
-        return replace(
-            self, plugin=plugin, correction=self.correction - start.correction + end.correction
-        )
+    def __add__(self, other: Self) -> Self:
+        plugin, correction = self.plugin + other.plugin, self.correction + other.correction
+        return replace(self, plugin=plugin, correction=correction)
 
     def event_normals(self, events: Array) -> Array:
         """Draws x events of standard normals, for Wilson's limits where an event was never seen.

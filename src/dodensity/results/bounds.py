@@ -1,8 +1,7 @@
 """Quantities that are only partly identified, so that the data can only bound them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from itertools import product
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -20,9 +19,10 @@ if TYPE_CHECKING:
 
 MAX_STRENGTH = 100.0
 _FIRST_STEP = 0.4  # in log L
+_CLOSE_ENOUGH = 0.01  # to 0, in standard errors of the effect
 
-# From a side and an odds factor, as in `Sensitivity.law`, to the extreme distribution.
-BoundOf = Callable[[int, float], Distribution]
+# From a side and odds factors, as in `Sensitivity.law`, to the extreme distributions.
+BoundOf = Callable[[int, Sequence[float]], list[Distribution]]
 
 
 @dataclass(frozen=True, repr=False)
@@ -234,7 +234,7 @@ class Sensitivity(Displayed):
             return self._laws[side, factor]
         if self._bound_of is None:
             raise InputError("Another factor needs the study's rows. Call study.compare again.")
-        return self._bound_of(side, factor)
+        return self._bound_of(side, [factor])[0]
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_bound_of": None}  # a shared result must not carry the study's rows
@@ -250,7 +250,12 @@ class Sensitivity(Displayed):
 
 
 def sensitivity_at(L: float, bound_of: BoundOf) -> Sensitivity:
-    laws = {key: bound_of(*key) for key in product((0, 1), (1, L, 1 / L))}
+    factors = (1, L, 1 / L)
+    laws = {
+        (side, factor): law
+        for side in (0, 1)
+        for factor, law in zip(factors, bound_of(side, factors), strict=True)
+    }
     return Sensitivity(L, laws, bound_of)
 
 
@@ -258,30 +263,43 @@ def find_breakdown(
     bound_of: BoundOf, ask: Callable[[Distribution], Estimate], level: float
 ) -> Breakdown:
     """Finds by Brent's method, in log L, where the bounds on the effect on `ask` reach 0."""
-    sign = float(np.sign(float(ask(bound_of(0, 1)) - ask(bound_of(1, 1)))))
-    known: dict[float, Estimate] = {}
+
+    def effect(factor: float) -> Estimate:
+        return ask(bound_of(0, [factor])[0]) - ask(bound_of(1, [1 / factor])[0])
+
+    plain = effect(1)
+    sign, tolerance = float(np.sign(plain.value)), _CLOSE_ENOUGH * plain.std_error
+    known = {0.0: sign * plain}
 
     def bound(log_strength: float) -> Estimate:
         """The bound nearer 0, with the sign that makes the effect positive."""
         if log_strength not in known:
-            factor = np.exp(sign * log_strength)
-            known[log_strength] = sign * (ask(bound_of(0, factor)) - ask(bound_of(1, 1 / factor)))
+            known[log_strength] = sign * effect(np.exp(sign * log_strength))
         return known[log_strength]
 
     def crossing(read: Callable[[Estimate], float]) -> float:
         def margin(log_strength: float) -> float:
             return read(bound(log_strength)) or -1e-300  # at a point mass it may stay at 0
 
+        def rounded(log_strength: float) -> float:
+            """0 ends the search, in which each step is a pass over the rows."""
+            return 0 if 0 < abs(read(bound(log_strength))) < tolerance else margin(log_strength)
+
         if not margin(0) > 0:
             return 1.0 if margin(0) <= 0 else np.nan
+        # An earlier search may have passed the crossing already.
+        high, limit = (
+            min((x for x in known if margin(x) <= 0), default=_FIRST_STEP),
+            np.log(MAX_STRENGTH),
+        )
+        low = max(x for x in known if x < high)
         # The bound is nearly a line in log L, so a short step shows about where it crosses.
-        low, high, limit = 0.0, _FIRST_STEP, np.log(MAX_STRENGTH)
         while margin(high) > 0:
             if high == limit:
                 return np.inf
             fall = max(margin(low) - margin(high), 1e-3 * margin(low))
-            low, high = high, min(high + 1.3 * (high - low) * margin(high) / fall + 0.05, limit)
-        return float(np.exp(brentq(margin, low, high, xtol=2e-3)))
+            low, high = high, min(high + 1.1 * (high - low) * margin(high) / fall + 0.05, limit)
+        return float(np.exp(brentq(rounded, low, high, xtol=2e-3)))
 
     crossings = crossing(float), crossing(lambda e: float(e.interval(level)[0]))
     bound(_FIRST_STEP)  # so that there is a line to draw

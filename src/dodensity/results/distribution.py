@@ -170,7 +170,8 @@ class Distribution(Displayed):
         value = density.at(density.heights, y.ravel())
 
         def draws() -> Array | None:
-            return None if density.errors is None else value + density.at(density.errors, y.ravel())
+            errors = density.errors_at(y.ravel())
+            return None if errors is None else value + errors
 
         return self._result(value, draws, {"y": y}, "normal", (0, np.inf))
 
@@ -392,13 +393,7 @@ class Distribution(Displayed):
     @cached_property
     def _density(self) -> Density:
         with single_threaded():
-            return Density.of(
-                self._grid,
-                self._estimate,
-                self.context.method != "ipw",
-                self._cdf,
-                self.effective_size,
-            )
+            return Density.of(self._draws, has_model=self.context.method != "ipw")
 
     def _delta_method(
         self,
@@ -430,10 +425,13 @@ class Distribution(Displayed):
         value = np.clip(read(self._cdf, y.ravel()), 0, 1)
 
         def draws() -> Array | None:
-            errors = self._estimate.total.errors(lambda cdfs: read(cdfs, y.ravel()))
+            if is_mass := kind != "cumulative":
+                errors = self._estimate.total.errors(lambda cdfs: read(cdfs, y.ravel()))
+            else:
+                errors = self._draws.errors_at(y.ravel())
             if errors is None:
                 return None
-            drawn = self._draws.wilson(value, errors, y.ravel(), is_mass=kind != "cumulative")
+            drawn = self._draws.wilson(value, errors.astype(float), y.ravel(), is_mass)
             return 1 - drawn if is_complement else drawn
 
         return self._result(1 - value if is_complement else value, draws, {"y": y}, kind, (0, 1))

@@ -152,13 +152,17 @@ class Estimate(Displayed):
         Estimate
             Of shape (estimates, ...).
         """
-        first = estimates[0]
-        draws = [estimate._draws for estimate in estimates if estimate._draws is not None]
+        first, estimates = estimates[0], tuple(estimates)
+
+        def draws() -> Array | None:
+            each = [estimate._draws for estimate in estimates if estimate._draws is not None]
+            return np.stack(each, axis=1) if each else None
+
         keys = {name: key.reshape(-1, *[1] * first._value.ndim) for name, key in keys.items()}
         return replace(
             first,
             _value=np.stack([estimate._value for estimate in estimates]),
-            _source=np.stack(draws, axis=1) if draws else None,
+            _source=draws,
             _keys=keys | first._keys,
             _kind=first._kind if all(e._kind == first._kind for e in estimates) else "skewed",
             _n_effective=min(estimate._n_effective for estimate in estimates),

@@ -1,7 +1,6 @@
 """The difference between two distributions at common points, with draws of its error."""
 
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
@@ -47,7 +46,7 @@ def cdf_gap(first: Distribution, second: Distribution, shift: float = 0) -> Gap:
     flat = widths if first.discrete else first._grid.step
     weights = np.r_[widths + flat, 0] / 2 + np.r_[0, widths - flat] / 2
     sides = ((first, points), (second, points - shift))
-    errors = [law._estimate.total.errors(partial(law._grid.cdf_at, y=y)) for law, y in sides]
+    errors = [law._draws.errors_at(y) for law, y in sides]
     return Gap(cdf_values(*sides[0]), cdf_values(*sides[1]), _paired(errors), weights)
 
 

@@ -75,6 +75,5 @@ def with_labels(frame: pd.DataFrame, sources: Sequence["Distribution"], at: int)
 
 
 def _largest_masses(arms: Sequence["Distribution"]) -> list[float]:
-    masses = pd.concat([arm.point_masses().to_frame() for arm in arms])
-    totals = masses.groupby("y")["estimate"].sum()
+    totals = pd.Series(sum(arm.point_masses().value for arm in arms), arms[0]._grid.support.masses)
     return np.sort(totals.nlargest(_MAX_MASSES).index).tolist()

@@ -12,19 +12,21 @@ from dodensity.results.estimate import Estimate
 from dodensity.results.summary import QUANTILES, labelled
 
 QUANTILE_LEVELS = np.arange(1, 20) / 20
+_WINDOW_LEVELS = np.array([0.002, 0.25, 0.75, 0.998])
+_VISIBLE_SHARE = 1e-4  # of outcomes outside the point masses
 
 
 def outcome_points(distributions: Sequence[Distribution]) -> Array:
     """The values of a discrete outcome, or even steps over the bulk of a continuous one."""
-    masses = distributions[0].point_masses().to_frame()["y"].to_numpy()
+    masses = distributions[0]._grid.support.masses
     if distributions[0].discrete:
-        return masses
+        return masses.astype(float)
     windows = []
     for distribution in distributions:
-        draws = distribution.sample(50_000)
-        draws = draws[~np.isin(draws, masses)]
-        if len(draws) >= 5:
-            low, lower, upper, high = np.quantile(draws, [0.002, 0.25, 0.75, 0.998])
+        grid = distribution._grid
+        rest = np.cumsum(np.diff(distribution._cdf, prepend=0) * ~np.isin(grid.lasts, masses))
+        if rest[-1] >= _VISIBLE_SHARE:
+            low, lower, upper, high = grid.quantiles(rest[None] / rest[-1], _WINDOW_LEVELS)[0]
             fence = 3 * (upper - lower)
             windows.append((max(low, lower - fence), min(high, upper + fence)))
     ends = np.array(windows or [distributions[0].support])
