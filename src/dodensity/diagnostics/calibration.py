@@ -3,11 +3,11 @@
 import numpy as np
 import pandas as pd
 
-from dodensity.arrays import Array, chunks, effective_size
+from dodensity.arrays import Array, effective_size
 from dodensity.engine.chunk import Chunk
 from dodensity.inference.grid import Grid
 from dodensity.nuisances.dose import high_dose_event
-from dodensity.nuisances.outcome import OUTCOME, model_cdf
+from dodensity.nuisances.outcome import OUTCOME, outcome_models
 from dodensity.nuisances.propensity import PROPENSITY
 
 _BINS = 10
@@ -20,20 +20,20 @@ def randomised_ranks(chunk: Chunk, seed: int) -> Array:
     It is randomised within a cell, so that it is uniform even with ties (Dunn and Smyth 1996).
     """
     rows = chunk.rows
-    ranks, rng = np.full(len(rows), np.nan), np.random.default_rng([seed, 6])
+    ranks = np.full(len(rows), np.nan)
     if OUTCOME not in chunk:
         return ranks
     known = np.flatnonzero(rows.observed & chunk.scored)
-    cuts = Grid.over(rows.support, rows.outcome[known]).lasts[:-1]
-    for index in (known[part] for part in chunks(len(known))):
-        cdf = np.pad(
-            model_cdf(chunk, chunk.folds[index], rows.own_design(index), cuts),
-            ((0, 0), (1, 1)),
-            constant_values=(0, 1),
-        )
-        cells = np.searchsorted(cuts, rows.outcome[index])[:, None]
-        low, high = np.take_along_axis(cdf, cells + np.arange(2), 1).T
-        ranks[index] = low + (high - low) * rng.random(len(index))
+    uniforms = np.zeros(len(rows))
+    uniforms[known] = np.random.default_rng([seed, 6]).random(len(known))
+    edges = np.r_[-np.inf, Grid.over(rows.support, rows.outcome[known]).lasts[:-1], np.inf]
+    for model, index in zip(outcome_models(chunk), chunk.by_fold(rows.observed), strict=False):
+        if not len(index):
+            continue
+        ends = edges[np.searchsorted(edges, rows.outcome[index])[:, None] + [-1, 0]]
+        cdf = model.cdf(rows.own_design(index), np.clip(ends, edges[1], edges[-2]))
+        low, high = np.where(np.isinf(ends), ends > 0, cdf).T
+        ranks[index] = low + (high - low) * uniforms[index]
     return ranks
 
 

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import pandas as pd
-from matplotlib.figure import Figure
 
 from dodensity.report.drawing import svg_of
 from dodensity.report.numbers import plain
@@ -47,13 +46,8 @@ class Picture:
     @classmethod
     def of(cls, description: str, draw: Callable[[Any], Any], scale: float = 1) -> Self:
         """`draw` is given the axes."""
-
-        def drawn() -> Figure:
-            figure = Figure((_SIZE[0] * scale, _SIZE[1] * scale), layout="constrained")
-            draw(figure.add_subplot())
-            return figure
-
-        encoded = base64.b64encode(svg_of(drawn)).decode()
+        svg = svg_of(draw, (_SIZE[0] * scale, _SIZE[1] * scale))
+        encoded = base64.b64encode(svg).decode()
         return cls(description, f"data:image/svg+xml;base64,{encoded}", scale > 1)
 
 

@@ -9,21 +9,33 @@ from threading import Lock
 from typing import Any
 
 import matplotlib.style
+from matplotlib.axes import Axes
+from matplotlib.backends.backend_svg import FigureCanvasSVG, RendererSVG
 from matplotlib.figure import Figure
 
 from dodensity.plots.lettering import StandIns, substituting
+from dodensity.report.margins import fit_to_figure
 
-_SVG = {"svg.hashsalt": "dodensity", "svg.fonttype": "none", "font.size": 9.5}
+_SVG = {"svg.hashsalt": "dodensity", "svg.fonttype": "none", "font.size": 9.5, "axes.titley": 1}
 _lock = Lock()  # the settings are global, so two threads would restore each other's
 
 
-def svg_of(draw: Callable[[], Figure]) -> bytes:
-    """Its labels stay text, which the browser draws with fonts of its own."""
-    svg = io.BytesIO()
+def svg_of(draw: Callable[[Axes], Any], size: tuple[float, float]) -> bytes:
+    """`size` is in inches. Labels stay text, which the browser draws with fonts of its own."""
+    svg = io.StringIO()
     with _default_settings(_SVG), substituting(str), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
-        draw().savefig(svg, format="svg", backend="svg", metadata={"Date": None, "Creator": None})
-    return svg.getvalue()
+        figure = FigureCanvasSVG(Figure(size, dpi=72)).figure
+        draw(panel := figure.add_subplot())
+        width, height = figure.bbox.size
+        renderer = RendererSVG(width, height, svg, metadata={"Date": None, "Creator": None})
+        if panel in figure.axes:
+            fit_to_figure(figure.axes, renderer)
+        else:  # it was divided into several
+            figure.set_layout_engine("constrained")
+        figure.draw(renderer)
+        renderer.finalize()
+    return svg.getvalue().encode()
 
 
 def save_png(draw: Callable[[], Figure], dpi: int, stand_ins: StandIns, path: Path) -> None:
