@@ -28,6 +28,13 @@ def test_json_equals_the_library(study, capsys):
     assert (rows[2]["statistic"], rows[2]["estimate"]) == ("mean", effect(study).value)
 
 
+@pytest.mark.parametrize("flag", ["--seed", "--repeats", "--n-jobs", "--folds"])
+def test_a_fraction_is_not_rounded_to_a_whole_number(flag, capsys):
+    assert main([*ARGUMENTS, flag, "2.5"]) == 2
+    assert "=2.5 is not valid" in capsys.readouterr().err
+    assert main([*ARGUMENTS, flag, "2.0", "--method", "ipw"]) == 0
+
+
 def test_plugin_prints_without_intervals(capsys):
     assert main([*ARGUMENTS, "--method", "plugin", "--reference", "1", "--out", "out"]) == 0
     assert "nan" not in capsys.readouterr().out

@@ -1,6 +1,8 @@
 """The command line. Numerical libraries are imported late, so that --help is quick."""
 
 import csv
+import gc
+import importlib
 import io
 import os
 import sys
@@ -10,7 +12,7 @@ from itertools import count
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from cyclopts import App, CycloptsError, Parameter, validators
+from cyclopts import App, CycloptsError, Parameter, Token, validators
 
 import dodensity as dd
 
@@ -22,6 +24,18 @@ app = App(
 )
 _READING = Parameter(group="Reading the file")
 _VERBATIM = Parameter(allow_leading_hyphen=True, json_list=False)
+
+
+def _number_as_typed(_: Any, tokens: Sequence[Token]) -> float:
+    """An int if it is whole. Cyclopts would round any other in silence, where `fit` refuses it."""
+    try:
+        return int(tokens[0].value)
+    except ValueError:
+        number = float(tokens[0].value)
+        return int(number) if number.is_integer() else number
+
+
+_UNROUNDED = Parameter(converter=_number_as_typed)
 
 
 @app.command
@@ -43,11 +57,11 @@ def estimate(
     model: str | None = None,
     method: Literal["aipw", "plugin", "ipw"] = "aipw",
     treatment_type: Literal["arms", "dose"] | None = None,
-    folds: float | None = None,
-    repeats: float = 1,  # since an int would be rounded in silence
+    folds: Annotated[float | None, _UNROUNDED] = None,
+    repeats: Annotated[int, _UNROUNDED] = 1,
     level: Annotated[float, Parameter(validator=validators.Number(gt=0, lt=1))] = 0.95,
-    seed: int = 0,
-    n_jobs: int | None = None,
+    seed: Annotated[int, _UNROUNDED] = 0,
+    n_jobs: Annotated[int | None, _UNROUNDED] = None,
     scheduler: str | None = None,
     statistics: str = "",
     tests: bool = False,
@@ -187,6 +201,8 @@ def estimate(
         destination.check([out.name] if is_page else names_at_stake(folder, effects, requests))
     if effects and (out is None or is_page or method == "ipw"):
         raise dd.InputError("--effects needs a folder for --out, and a --method other than ipw.")
+    if isinstance(n_jobs, float):
+        raise dd.InputError(f"n_jobs={n_jobs} is not valid. Pass a whole number of threads.")
     outcomes, treatments, chosen = _columns(
         data, sheet, encoding, [outcome, treatment, confounders]
     )
@@ -203,8 +219,8 @@ def estimate(
         weights=weights,
         cluster=cluster,
         treatment_type=treatment_type,
-        folds=_whole_if_possible(folds),
-        repeats=_whole_if_possible(repeats),
+        folds=folds,
+        repeats=repeats,
         seed=seed,
         n_jobs=n_jobs,
         scheduler=scheduler,
@@ -284,14 +300,20 @@ def _columns(
     return [[text] if text in header else names for text, names in zip(typed, lists, strict=True)]
 
 
-def _whole_if_possible(number: float | None) -> Any:
-    return int(number) if number is not None and number % 1 == 0 else number
-
-
 def _names(typed: str) -> list[str]:
     """As in a CSV file, quotes keep a comma within a name."""
     cells = next(csv.reader([typed.replace("\n", " ")], skipinitialspace=True), [])
     return [name.strip() for name in cells if name.strip()]
+
+
+def _import_libraries() -> None:
+    """Modules are no garbage, yet Python would search them for it many times, and again at exit."""
+    gc.disable()
+    try:
+        importlib.import_module("dodensity.report.analysis")
+        gc.freeze()
+    finally:
+        gc.enable()
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -308,6 +330,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
             warnings.simplefilter("ignore", dd.DataWarning)
             warnings.simplefilter("ignore", dd.OverlapWarning)
             command, bound, unparsed = app.parse_args(words, exit_on_error=False, print_error=False)
+            if arguments is None and command in (estimate, demo):  # the process is its own
+                _import_libraries()
             command(*bound.args, **bound.kwargs, **dict.fromkeys(unparsed, words))
     except BrokenPipeError:  # as when piped into head
         return 1
