@@ -12,6 +12,9 @@ from scipy.special import expit
 from sklearn.base import BaseEstimator
 
 import dodensity as dd
+from dodensity.estimands import sensitivity
+from dodensity.nuisances.outcome import grid_cdf
+from dodensity.nuisances.propensity import PROPENSITY
 from tests import oracles
 from tests.conftest import assert_near, confounded, dosed, effect, fit
 
@@ -89,6 +92,25 @@ def test_no_hidden_confounding_is_do_and_the_bounds_reach_0_at_the_breakdown(stu
     assert versus.sensitivity(breaks.interval).mean().interval()[0] == pytest.approx(0, abs=0.005)
     quantiles = versus.sensitivity(2).quantile([0.2, 0.8]).to_frame()
     assert (quantiles.conf_low < quantiles.lower).all() and (quantiles.upper > 1).all()
+
+
+@pytest.mark.parametrize("most_kept", [0, np.inf])
+@pytest.mark.parametrize("factor", [3, 1 / 3])
+def test_a_bound_equals_its_score_row_by_row(study, table, monkeypatch, factor, most_kept):
+    monkeypatch.setattr(sensitivity, "_MAX_KEPT_VALUES", most_kept)
+    monkeypatch.setattr(sensitivity, "CHUNK_ROWS", 400)
+    law = study.compare(1, 0).sensitivity(3).law(0, factor)
+    sample, (plain,) = study._engine.samples()[0], study._cdfs([1], None)
+    weights = plain.at.plan(sample, plain.population)(sample)
+    design = weights.assigned.design(sample.rows, np.arange(len(table)))
+    cdfs, expected = grid_cdf(sample, sample.folds, design, law._grid), 0
+    shares, propensities = weights.weights / weights.weights.sum(), sample[PROPENSITY][:, 1]
+    for row, cdf, share, e in zip(table.itertuples(), cdfs, shares, propensities, strict=True):
+        extreme = (np.minimum if factor > 1 else np.maximum)(factor * cdf, 1 - (1 - cdf) / factor)
+        slope = np.where(cdf < 1 / (1 + factor), factor, 1 / factor)
+        expected += (cdf if row.t else extreme) / len(table)
+        expected += share * (e + (1 - e) * slope) * ((row.y <= law._grid.lasts) - cdf)
+    np.testing.assert_allclose(law._estimate.value, expected, atol=1e-5)
 
 
 @pytest.mark.parametrize("kind", ["arms", "dose", "doses"])

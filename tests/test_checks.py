@@ -17,6 +17,9 @@ import dodensity as dd
 from dodensity.cli import main
 from dodensity.data.graph import check_backdoor
 from dodensity.data.roles import Roles
+from dodensity.diagnostics.calibration import randomised_ranks
+from dodensity.inference.grid import Grid
+from dodensity.nuisances.outcome import grid_cdf
 from tests import oracles
 from tests.conftest import FixedNormal, assert_near, confounded, dosed, effect, fit
 
@@ -30,6 +33,29 @@ def test_a_sound_study_passes_and_its_balance_equals_a_direct_sum(study, table):
     direct = (table.a[table.t == 1].mean() - table.a.mean()) / table.a.std(ddof=0)
     assert row.before == pytest.approx(direct, abs=1e-3) and abs(row.after) < 0.1
     assert checks.overlap.effective_size.tolist() == [study.do(t).effective_size for t in (0, 1)]
+
+
+def test_balance_in_chunks_equals_a_sum_over_the_groups():
+    table = confounded(5000)
+    study = fit(table, model=FixedNormal())
+    sample, (cdf,) = study._engine.samples()[0], study._cdfs([1], None)
+    weights = cdf.at.plan(sample, cdf.population)(sample).weights
+    shares, x = weights / weights.sum(), table.a - table.a.mean()
+    influence = (
+        (shares * (x - shares @ x) - x / len(x)).groupby(sample.held_out.groups.of_row).sum()
+    )
+    error = max(np.linalg.norm(influence), x.std() * np.linalg.norm(shares - 1 / len(x)))
+    row = study.diagnostics().balance.query("treatment == '1' and term == 'a'").iloc[0]
+    assert [row.after, row.z] == pytest.approx(shares @ x / np.array([x.std(), error]), rel=1e-3)
+
+
+def test_ranks_lie_within_the_cells_of_their_outcomes(table):
+    sample = fit(table.assign(y=table.y.clip(0, 3)))._engine.samples()[0]
+    rows, ranks = sample.rows, randomised_ranks(sample, 0)
+    grid = Grid.over(rows.support, rows.outcome)
+    cdfs = grid_cdf(sample, sample.folds, rows.own_design(), grid)
+    for cdf, y, rank in zip(cdfs, rows.outcome, ranks, strict=True):
+        assert cdf[grid.lasts < y].max(initial=0) - 1e-9 <= rank <= cdf[grid.lasts >= y][0] + 1e-9
 
 
 @pytest.mark.parametrize("treatment", ["t", ["t", "u"]], ids=["dose", "doses"])

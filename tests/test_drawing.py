@@ -1,6 +1,7 @@
 """Pictures with labels in any script, and under any Matplotlib settings."""
 
 import base64
+import io
 import os
 import re
 import subprocess
@@ -12,11 +13,14 @@ import pytest
 from fontTools.fontBuilder import FontBuilder
 from fontTools.pens.ttGlyphPen import TTGlyphPen
 from matplotlib import font_manager
+from matplotlib.backends.backend_svg import RendererSVG
 from matplotlib.figure import Figure
 
 import dodensity as dd
 from dodensity.cli import main
+from dodensity.plots.checks import draw_balance
 from dodensity.plots.style import abridged, fitted
+from dodensity.report.drawing import svg_of
 from tests.conftest import confounded, fit
 
 # Matplotlib warns of each letter that it draws as a box.
@@ -111,6 +115,19 @@ def test_png_files_share_a_key_and_the_report_keeps_the_labels(installed, capsys
     assert f"<td>[4]</td><td>{CONFOUNDER}</td>" in page
     picture = base64.b64decode(re.search('base64,([^"]*)', page)[1]).decode()
     assert all(f">{label}<" in picture for label in (*ARMS, OUTCOME))
+
+
+def test_a_picture_fills_its_figure_and_no_label_is_cut_off(table):
+    names = {"y": "an outcome whose name is so long that it takes two lines", "a": "a" * 40}
+    table = table.assign(y=1e6 * table.y.clip(0)).rename(columns=names)
+    study, panels = fit(table, outcome=names["y"], confounders="*"), []
+    plots = [study.plot, study.compare(1, 0).sensitivity(2).plot]
+    plots.append(lambda ax: draw_balance(ax, study.diagnostics().balance))
+    for plot in plots:
+        svg_of(lambda ax, plot=plot: (panels.append(ax), plot(ax)), (5, 3.5))
+        figure = panels[-1].figure
+        box = figure.get_tightbbox(RendererSVG(*figure.bbox.size, io.StringIO()))
+        assert box.extents == pytest.approx([0.05, 0.05, 4.95, 3.45], abs=0.05)
 
 
 def test_wide_letters_take_the_room_of_two():

@@ -11,7 +11,7 @@ from scipy.special import ndtri
 
 from dodensity.arrays import Array
 from dodensity.diagnostics import weights
-from dodensity.diagnostics.balance import COLUMNS, balance_table
+from dodensity.diagnostics.balance import COLUMNS, balance_tables
 from dodensity.diagnostics.calibration import (
     outcome_calibration,
     propensity_calibration,
@@ -23,6 +23,7 @@ from dodensity.errors import InputError
 from dodensity.estimands.cdf import Cdf, uncorrected_cdf
 from dodensity.results.context import spelt
 from dodensity.results.display import Displayed
+from dodensity.threads import single_threaded
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -123,7 +124,7 @@ def diagnose(engine: Engine, estimands: Sequence[Cdf]) -> Diagnostics:
     own = ranks if sample.held_out is everyone.held_out else randomised_ranks(sample, seed)
     errors = np.nan_to_num(ndtri(np.clip(own, 1e-3, 1 - 1e-3)))
     overlap: list[tuple[Any, ...]] = []
-    balance, correction, notes = [], [], list(engine.notes)
+    weightings, correction, notes = [], [], list(engine.notes)
     for estimand in estimands:
         label = spelt(estimand.at.label)
         try:
@@ -137,9 +138,14 @@ def diagnose(engine: Engine, estimands: Sequence[Cdf]) -> Diagnostics:
         figures, found = weights.weight_checks(engine, sample, weighting)
         overlap.append((label, *figures))
         notes += found
-        balance += [
-            (label, *row)
-            for row in balance_table(sample, weighting, errors).itertuples(index=False)
+        weightings.append(weighting)
+    with single_threaded():
+        balance = [
+            (spelt(own.at.label), *row)
+            for own, table in zip(
+                weightings, balance_tables(sample, weightings, errors), strict=True
+            )
+            for row in table.itertuples(index=False)
         ]
     return Diagnostics(
         pd.DataFrame(overlap, columns=["treatment", *weights.COLUMNS]),

@@ -36,11 +36,19 @@ class CdfDraws:
             return self.estimate.total.errors(lambda cdfs: self.grid.cdf_at(cdfs, y))
         if self.cell_errors is None:
             return None
-        interpolation = self.grid.cdf_at(np.eye(len(self.cdf), dtype=np.float32), y)
-        return (csr_array(interpolation.T, dtype=np.float32) @ self.cell_errors.T).T
+        # Reading the cells' own numbers tells between which two each value lies, and where.
+        positions = self.grid.cdf_at(np.arange(1.0, len(self.cdf) + 1), y)
+        cells = np.maximum(np.ceil(positions).astype(int) - 1, 0)
+        inside = positions - cells
+        shares = np.c_[(1 - inside) * (cells > 0), inside].astype(np.float32)
+        columns = np.c_[np.maximum(cells - 1, 0), cells]
+        entries = (shares.ravel(), columns.ravel(), 2 * np.arange(len(y) + 1))
+        return (csr_array(entries, (len(y), len(self.cdf))) @ self.cell_errors.T).T
 
     def quantiles(self, p: Array) -> Array | None:
-        return None if self._monotone is None else self.grid.quantiles(self._monotone, p)
+        if self._monotone is None:
+            return None
+        return self.grid.quantiles(self._monotone, p.astype(np.float32))
 
     @cached_property
     def _monotone(self) -> Array | None:

@@ -31,7 +31,8 @@ def fit_to_figure(twins: Sequence[Axes], renderer: RendererBase) -> None:
 
     panel.set_position(_USUAL_PLACE)
     inner = panel.bbox.frozen()
-    boxes = [across((text for text in panel.get_children() if _is_shown(text)), inner, 1)]
+    titles = [text for text in panel.get_children() if isinstance(text, Text) and _is_shown(text)]
+    boxes = [across(titles, inner, 1)]
     for axis in (panel.xaxis, *(ax.yaxis for ax in twins)):
         direction, labels = int(axis is panel.xaxis), _frozen_tick_labels(axis)
         box = around(labels[:1] + labels[-1:] if direction else labels, inner)
@@ -43,10 +44,13 @@ def fit_to_figure(twins: Sequence[Axes], renderer: RendererBase) -> None:
     margins = np.abs(Bbox.union(boxes).get_points() - inner.get_points()) + _EDGE
     near, far = margins / np.maximum(figure.bbox.size, margins.sum(0) / _MAX_MARGIN)
     panel.set_position(Bbox([near, 1 - far]))
+    for title in titles:  # a long one starts further left, rather than being cut off
+        excess = title.get_window_extent(renderer).x1 + _EDGE - figure.bbox.width
+        title.set_x(title.get_position()[0] - max(excess, 0) / panel.bbox.width)
 
 
-def _is_shown(artist: Artist) -> bool:
-    return isinstance(artist, Text) and artist.get_visible() and bool(artist.get_text())
+def _is_shown(text: Text) -> bool:
+    return text.get_visible() and bool(text.get_text())
 
 
 def _frozen_tick_labels(axis: Axis) -> list[Text]:

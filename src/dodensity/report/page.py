@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Iterator, Mapping
+from functools import cache
 from importlib.resources import files
 
 import jinja2
@@ -31,16 +32,9 @@ def report_html(analysis: Analysis, command: str, stand_ins: Mapping[str, str]) 
     study, context = analysis.study, analysis.reference.context
     laws = (analysis.reference, *analysis.others)
     header, *columns = column_lines(study)
-    template = jinja2.Template(
-        files(__package__).joinpath("page.html").read_text("utf-8"),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", OverlapWarning)  # the page lists them as notes
-        return template.render(
+        return _template().render(
             study=study,
             cluster=study._engine.rows.schema.cluster,
             context=context,
@@ -62,6 +56,17 @@ def report_html(analysis: Analysis, command: str, stand_ins: Mapping[str, str]) 
             stand_ins=Table("", ["In the PNG files", "Label"], list(stand_ins.items()), 2),
             version=__version__,
         )
+
+
+@cache
+def _template() -> jinja2.Template:
+    return jinja2.Template(
+        files(__package__).joinpath("page.html").read_text("utf-8"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
 
 
 def _joint(analysis: Analysis) -> list[Block]:
