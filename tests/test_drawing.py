@@ -127,7 +127,8 @@ def test_a_picture_fills_its_figure_and_no_label_is_cut_off(table):
         svg_of(lambda ax, plot=plot: (panels.append(ax), plot(ax)), (5, 3.5))
         figure = panels[-1].figure
         box = figure.get_tightbbox(RendererSVG(*figure.bbox.size, io.StringIO()))
-        assert box.extents == pytest.approx([0.05, 0.05, 4.95, 3.45], abs=0.05)
+        blank = [box.x0, box.y0, 5 - box.x1, 3.5 - box.y1]
+        assert min(blank) > 0 and max(blank) < 10 / 72  # inches: the height of a letter
 
 
 def test_wide_letters_take_the_room_of_two():

@@ -37,7 +37,7 @@ def fit_to_figure(twins: Sequence[Axes], renderer: RendererBase) -> None:
         direction, labels = int(axis is panel.xaxis), _frozen_tick_labels(axis)
         box = around(labels[:1] + labels[-1:] if direction else labels, inner)
         _put_label_outside(axis, direction, inner, box)
-        boxes.append(across(filter(_is_shown, [axis.label]), box, direction))
+        boxes.append(across([axis.label] if _is_shown(axis.label) else [], box, direction))
     legend = panel.get_legend()
     if legend and not np.array_equal(legend.get_bbox_to_anchor().extents, inner.extents):
         boxes.append(around([legend], inner))
