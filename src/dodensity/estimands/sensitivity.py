@@ -118,7 +118,7 @@ class _ModelledRows:
         cdf = grid_cdf(chunk, chunk.folds[needed], weights.assigned.design(rows, needed), grid)
         by_arm = chunk[PROPENSITY][used] * weighting.population.included_arms
         own = by_arm[:, [arm]] / np.maximum(by_arm.sum(1, keepdims=True), 1e-300)
-        residuals = (1 - own) * weighting.residuals(chunk, used, grid, cdf[weights.is_used])
+        residuals = np.asarray(weighting.residuals(chunk, used, grid, cdf[weights.is_used]))
         # Single precision halves the time and the memory, which matters only with many cells.
         dtype = float if grid.support.discrete else np.float32
         members, weighted = weights.members.astype(dtype), weights.weights.astype(dtype)
@@ -127,7 +127,7 @@ class _ModelledRows:
             replace(weights, members=members, weights=weighted),
             cdf.astype(dtype),
             (rows.treatment.arms.codes[needed, None] != arm).astype(dtype),
-            residuals.astype(dtype),
+            ((1 - own) * residuals).astype(dtype),
         )
 
     def distances(self, factors: Collection[float]) -> dict[float, Terms]:
