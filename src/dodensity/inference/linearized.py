@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cache
 from itertools import product
 from typing import Any, Self
 
@@ -62,8 +61,7 @@ class Linearized:
             return None
         parts = [multipliers.draw(read(own), k, dtype) for k, own in self.influence.items()]
         if self.allowances:
-            unseen = cache(multipliers.unseen)  # the kinds of one source are drawn together
-            normals = np.array([unseen(source)[:, kind] for source, kind in self.allowances])
+            normals = np.array([multipliers.unseen(own)[:, kind] for own, kind in self.allowances])
             sizes = read(np.array(list(self.allowances.values())))
             with single_threaded():
                 parts.append(np.matmul(sizes.T, normals, dtype=dtype).T)

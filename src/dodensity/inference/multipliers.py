@@ -1,7 +1,7 @@
 """The Gaussian multiplier bootstrap (Chernozhukov, Chetverikov and Kato 2013)."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -65,8 +65,15 @@ class Multipliers:
 
     def unseen(self, source: Source) -> Array:
         """Draws x the kinds of `Unseen` error: standard normals, independent of the groups'."""
-        rng, angle = np.random.default_rng([*self.entropy, 2, *source.key]), np.pi * source.position
-        return rng.standard_normal((N_DRAWS, len(Unseen), 2)) @ [np.cos(angle), np.sin(angle)]
+        return _unseen(self.entropy, source)
 
     def __getstate__(self) -> dict[str, object]:
         return {"entropy": self.entropy, "n_groups": self.n_groups}
+
+
+@lru_cache(64)  # every question about an arm asks for them again
+def _unseen(entropy: tuple[int, ...], source: Source) -> Array:
+    rng, angle = np.random.default_rng([*entropy, 2, *source.key]), np.pi * source.position
+    normals = rng.standard_normal((N_DRAWS, len(Unseen), 2)) @ [np.cos(angle), np.sin(angle)]
+    normals.flags.writeable = False
+    return normals

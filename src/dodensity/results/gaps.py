@@ -39,15 +39,13 @@ def comparison_points(first: Distribution, second: Distribution, shift: float) -
     return np.union1d(points - nudge, points + nudge)
 
 
-def cdf_gap(first: Distribution, second: Distribution, shift: float = 0) -> Gap:
-    """The first CDF against the second, which is moved up by `shift`."""
-    points = comparison_points(first, second, shift)
+def cdf_gap(first: Distribution, second: Distribution) -> Gap:
+    points = comparison_points(first, second, 0)
     widths = np.diff(points)
     flat = widths if first.discrete else first._grid.step
     weights = np.r_[widths + flat, 0] / 2 + np.r_[0, widths - flat] / 2
-    sides = ((first, points), (second, points - shift))
-    errors = [law._draws.errors_at(y) for law, y in sides]
-    return Gap(cdf_values(*sides[0]), cdf_values(*sides[1]), _paired(errors), weights)
+    errors = [law._draws.errors_at(points) for law in (first, second)]
+    return Gap(cdf_values(first, points), cdf_values(second, points), _paired(errors), weights)
 
 
 def density_gap(first: Distribution, second: Distribution) -> Gap:

@@ -12,7 +12,7 @@ from dodensity.arrays import Array
 from dodensity.errors import InputError, listing
 from dodensity.inference.allowances import small_sample_factor
 from dodensity.results.distribution import Distribution
-from dodensity.results.gaps import cdf_gap, cdf_values, comparison_points
+from dodensity.results.gaps import cdf_values, comparison_points
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -21,6 +21,7 @@ Null = Literal["equal", "dominates", "shift"]
 NULLS = get_args(Null)
 
 _COMMON_VALUES = 8
+_POINTS_AT_ONCE = 128  # whose draws fit the processor's cache
 
 
 @dataclass(frozen=True)
@@ -63,14 +64,19 @@ class Test:
 def run_test(null: str, first: Distribution, second: Distribution) -> Test:
     if null not in NULLS:
         raise InputError(f"The null {null!r} is unknown. Choose from {listing(NULLS)}.")
-    gap = cdf_gap(first, second, _best_shift(first, second) if null == "shift" else 0)
-    if (error := gap.error) is None:
-        raise InputError("method='plugin' has no valid tests. Use 'aipw' or 'ipw'.")
+    shift = _best_shift(first, second) if null == "shift" else 0
+    points = comparison_points(first, second, shift)
     magnitude = np.positive if null == "dominates" else np.abs
-    statistic = max(float(magnitude(gap.value).max()), 0)
-    drawn = magnitude(error).max(1) * small_sample_factor(
-        min(first.effective_size, second.effective_size)
-    )
+    gap = cdf_values(first, points) - cdf_values(second, points - shift)
+    statistic, largest = max(float(magnitude(gap).max()), 0), []
+    for y in np.array_split(points, -(-len(points) // _POINTS_AT_ONCE)):
+        errors, others = first._draws.errors_at(y), second._draws.errors_at(y - shift)
+        if errors is None or others is None:
+            raise InputError("method='plugin' has no valid tests. Use 'aipw' or 'ipw'.")
+        errors -= others
+        largest.append(magnitude(errors, out=errors).max(1))
+    widening = small_sample_factor(min(first.effective_size, second.effective_size))
+    drawn = np.max(largest, axis=0).astype(float) * widening
     p_value = (1 + int((drawn >= statistic - 1e-12).sum())) / (1 + len(drawn))
     return Test(null, statistic, p_value, drawn)
 
