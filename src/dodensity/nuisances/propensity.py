@@ -15,8 +15,11 @@ from dodensity.engine.nuisance import Calibration, Nuisance, Training
 from dodensity.engine.settings import Settings
 from dodensity.learners import Classes
 from dodensity.nuisances.classifier import Classifier
+from dodensity.nuisances.few_clusters import ClusterLogit, has_few_assignments
 from dodensity.nuisances.known import KnownPropensities
 from dodensity.nuisances.outcome import OUTCOME, prognostic_design, training_set
+
+_Fitted = Classes | Classifier | ClusterLogit
 
 
 @dataclass(frozen=True)
@@ -33,12 +36,14 @@ class Propensity(Nuisance):
             return given
         if not _can_vary(rows):
             return partial(_constant, everyone.treatment.arms.shares(everyone.weights))
-        fitted: Classes | Classifier
+        fitted: _Fitted
+        model = training.fitted.get(OUTCOME)
         if hasattr(given, "predict_proba"):
             model, train = None, training_set(rows, rows.design())
             fitted = Classifier.fit(given, train, arms.codes, len(arms), training.rng)
+        elif has_few_assignments(everyone):
+            fitted = ClusterLogit.fit(everyone, prognostic_design(model, everyone))
         else:
-            model = training.fitted.get(OUTCOME)
             train = training_set(rows, prognostic_design(model, rows))
             fitted = Classes.fit(train, arms.codes, len(arms), training.rng)
         return partial(_predicted, fitted, model)
@@ -74,7 +79,7 @@ def _constant(shares: Array, rows: Rows) -> Array:
     return np.tile(shares, (len(rows), 1))
 
 
-def _predicted(classifier: Classes | Classifier, model: Any, rows: Rows) -> Array:
+def _predicted(classifier: _Fitted, model: Any, rows: Rows) -> Array:
     return classifier.predict_proba(prognostic_design(model, rows))
 
 
