@@ -36,6 +36,7 @@ from dodensity.io.tables import Table, is_dask
 from dodensity.joint_study import JointStudy
 from dodensity.models import DensityModel
 from dodensity.models.catalogue import canonical_name
+from dodensity.nuisances.histories import with_histories
 from dodensity.nuisances.known import KnownPropensities, is_known
 from dodensity.nuisances.levels.summaries import summarised
 from dodensity.nuisances.model_choice import ModelChoice
@@ -259,6 +260,7 @@ def fit(
     else:
         check_not_before_and_after(rows)
     drawn, rows = summarised(drawn, rows, is_randomised, kind.balances_in_sites, int(seed))
+    rows = with_histories(rows, is_randomised, int(seed))
     origin = Origin(
         table.source.description,
         column_table(drawn.frame, rows.schema, recoding.words),

@@ -1,6 +1,6 @@
 """Columns of any type as numbers, by one rule that is fixed at fit time."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from dodensity.arrays import Array, thinned
+from dodensity.data.histories import History
 from dodensity.data.kinds import in_days, is_category
 from dodensity.errors import InputError
 
@@ -19,7 +20,7 @@ _MEDIAN_ROWS = 2000
 
 @dataclass(frozen=True)
 class Summary:
-    """A number that describes each row's level. It is also the key of its column in a frame."""
+    """A number that describes each row's level or history. A level's is also its key in a frame."""
 
     position: int  # of the input column that it describes
     name: str
@@ -35,8 +36,9 @@ class Encoder:
     A missing number becomes the median, plus a flag if any was missing at fit time. A missing
     category is a level of its own, and an unseen one switches no indicator on.
 
-    In a study, sites and categories with very many levels get no indicators. A few numbers that
-    summarise them follow the compact form's other columns, and `expand` passes those on.
+    In a study, sites and categories with many small levels get no indicators. A few numbers that
+    summarise them follow the compact form's other columns, and `expand` passes those on. The
+    statistics of any histories come last, and are passed on likewise.
     """
 
     names: list[Hashable]
@@ -44,8 +46,9 @@ class Encoder:
     medians: Array
     flagged: Array
     summarised: tuple[int, ...] = ()  # the categories that have no indicators
-    summaries: tuple[Summary, ...] = ()
+    level_summaries: tuple[Summary, ...] = ()
     by_level: dict[int, pd.DataFrame] = field(default_factory=dict)  # each level's part in them
+    histories: tuple[History, ...] = ()
 
     @classmethod
     def of(cls, frame: pd.DataFrame, sites: Mapping[Hashable, pd.Index] | None = None) -> Self:
@@ -74,10 +77,10 @@ class Encoder:
         medians[flagged] = np.nanmedian(compact[:, flagged], axis=0)
         return cls(list(frame.columns), levels, medians, flagged, tuple(given))
 
-    def pooled(self) -> tuple[Self, list[int]]:
+    def pooled(self, thin: Collection[int] = ()) -> tuple[Self, list[int]]:
         """An encoder without indicators for the largest categories, and those columns' positions.
 
-        None is pooled unless there are more than `MAX_INDICATORS` in all.
+        Beside the `thin` ones, none is pooled unless there are more than `MAX_INDICATORS` in all.
         """
         sizes = {j: len(self._indicated(j)) for j in self.levels}
         order = sorted(sizes, key=sizes.__getitem__)
@@ -86,12 +89,24 @@ class Encoder:
         least = min(
             (sizes[j] for j, kept in zip(order, is_kept, strict=True) if not kept), default=np.inf
         )
-        pooled = [j for j in sizes if sizes[j] >= max(least, 2)]
+        pooled = [j for j in sizes if sizes[j] >= max(least, 2) or j in thin]
         return replace(self, summarised=(*self.summarised, *pooled)), pooled
 
     def compact(self, frame: pd.DataFrame) -> Array:
         """From a frame with the columns of the fit, in their order."""
         return _compact(frame, self.levels)
+
+    @property
+    def summaries(self) -> list[Summary]:
+        """What follows the input columns. A history's are owned by its first column."""
+        return [
+            *self.level_summaries,
+            *(
+                Summary(history.positions[0], name, False)
+                for history in self.histories
+                for name in history.summary_names
+            ),
+        ]
 
     def pooled_positions(self) -> list[int]:
         sites = [summary.position for summary in self.summaries if summary.of_site]
@@ -102,7 +117,11 @@ class Encoder:
         shares = [
             own.reindex(compact[:, j]).fillna(0).to_numpy() for j, own in self.by_level.items()
         ]
-        return np.c_[compact, sum(shares)] if shares else compact
+        return self.with_histories(np.c_[compact, sum(shares)] if shares else compact)
+
+    def with_histories(self, compact: Array) -> Array:
+        statistics = [history.summaries(compact) for history in self.histories]
+        return np.hstack([compact, *statistics]) if statistics else compact
 
     def is_compact(self, X: Any) -> bool:
         """Whether `X` is already what `compact` would return, so that pandas can be skipped."""

@@ -98,7 +98,7 @@ class Schema:
         roles = self.roles
         design_weights = np.ones(len(frame)) if design_weights is None else design_weights
         confounders = self.encoder.compact(frame[list(roles.confounders)])
-        if summaries := list(self.encoder.summaries):
+        if summaries := list(self.encoder.level_summaries):
             confounders = np.c_[confounders, frame[summaries]]
         units = _codes(frame, self.cluster)
         return Rows(
@@ -106,7 +106,7 @@ class Schema:
             outcomes=_outcomes(frame, roles),
             frame=frame,
             treatment=self.treatment.of_other(frame[list(roles.treatments)], design_weights),
-            confounders=confounders,
+            confounders=self.encoder.with_histories(confounders),
             weights=_weights(frame, roles) / self.mean_weight * design_weights,
             design_weights=design_weights,
             units=units,

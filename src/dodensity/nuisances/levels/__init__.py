@@ -1,1 +1,1 @@
-"""Summaries that stand in for the indicators of sites, periods and very large categories."""
+"""Summaries that stand in for the indicators of sites, periods and categories of many levels."""

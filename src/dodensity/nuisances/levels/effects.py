@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.sparse import csr_array, diags_array, vstack
 from scipy.sparse.linalg import lsmr
+from scipy.special import chdtrc
 
 from dodensity.arrays import Array, Rng, effective_size
 
@@ -57,6 +58,22 @@ def variance_ratio(codes: Array, weights: Array, target: Array) -> tuple[float, 
     return max(float(ratio), 0.0), float(excess / noise * np.sqrt(n_levels / 2))
 
 
+def slopes_differ(codes: Array, weights: Array, cause: Array, target: Array) -> float:
+    """The p-value of one slope of the target on the cause, against one for each level."""
+    known = ~np.isnan(target)
+    codes, weights, both = codes[known], weights[known], np.c_[cause, target][known]
+    x, y = (both - level_means(codes, weights, both)[codes]).T
+    variances = np.bincount(codes, (weights * x) ** 2)
+    varies = variances > 1e-9 * np.mean(weights**2)
+    n_slopes, n_within = varies.sum() - 1, len(y) - len(np.unique(codes)) - 1
+    if n_slopes < 1 or n_within <= n_slopes:
+        return 1.0
+    y = y - x * (weights @ (x * y)) / (weights @ x**2)
+    noise = np.average(y**2, weights=weights) * len(y) / n_within + 1e-12
+    chi_squared = np.sum(np.bincount(codes, weights * x * y)[varies] ** 2 / variances[varies])
+    return float(chdtrc(n_slopes, chi_squared / noise))
+
+
 def additive_effects(codes: Array, weights: Array, target: Array, ratios: Array) -> Array:
     """Columns x levels: ridge regression on the levels of all columns of `codes` at once.
 
@@ -73,6 +90,25 @@ def additive_effects(codes: Array, weights: Array, target: Array, ratios: Array)
     wanted = np.r_[np.sqrt(weights) * target, np.zeros(len(penalties))]
     solution = lsmr(system, wanted, atol=_TOLERANCE, btol=_TOLERANCE, maxiter=_MAX_STEPS)[0]
     return (solution * scales).reshape(codes.shape[1], -1)
+
+
+def summed_effects(effects: Array, codes: Array) -> Array:
+    """Each row's sum of the `additive_effects` of its levels."""
+    return effects[np.arange(len(effects)), codes].sum(1)
+
+
+def cross_fitted_effects(
+    codes: Array, weights: Array, target: Array, parts: Array
+) -> tuple[Array, Array]:
+    """Empirical Bayes `additive_effects`; and each row's sum of them, from the other parts."""
+    ratios = np.array([variance_ratio(column, weights, target)[0] for column in codes.T])
+    effects, values = [], np.zeros(len(codes))
+    for is_held_out in (parts == part for part in np.unique(parts)):
+        if np.isnan(target[~is_held_out]).all():  # as when a few clusters all fall in one part
+            return np.zeros((codes.shape[1], codes.max() + 1)), np.zeros(len(codes))
+        effects.append(additive_effects(codes, weights * ~is_held_out, target, ratios))
+        values[is_held_out] = summed_effects(effects[-1], codes[is_held_out])
+    return np.mean(effects, axis=0), values
 
 
 def _indicators(codes: Array) -> csr_array:

@@ -1,4 +1,4 @@
-"""A few numbers in the place of indicators, for sites, periods and very large categories.
+"""A few numbers in the place of indicators, for sites, periods and categories of many levels.
 
 The first kind is the level's mean treatment, the row's own included. Given that, treatment no
 longer depends on the level, however few rows it has (Mundlak 1978). The second kind is the
@@ -20,22 +20,27 @@ from dodensity.data.rows import Rows
 from dodensity.engine.sampling import Drawn
 from dodensity.nuisances.levels.effects import (
     additive_effects,
+    cross_fitted_effects,
     level_means,
     means_of_others,
+    slopes_differ,
+    summed_effects,
     variance_ratio,
 )
 from dodensity.nuisances.levels.net_targets import NetTargets
+from dodensity.nuisances.levels.thin import thin_categories
 from dodensity.threads import single_threaded
 
 _N_FOLDS = 5  # in which the levels' effects on an outcome are cross-fitted
 _CRITICAL_Z = 2.5  # for the variance between a column's levels
+_SIGNIFICANCE = 0.01  # of the test that the treatment's effect differs by level
 
 
 def summarised(
     drawn: Drawn, rows: Rows, is_randomised: bool, balances_in_sites: bool, seed: int
 ) -> tuple[Drawn, Rows]:
     """The table and its sample with their summaries, if they need any."""
-    encoder, pooled = rows.encoder.pooled()
+    encoder, pooled = rows.encoder.pooled(thin_categories(rows, is_randomised))
     schema = replace(rows.schema, encoder=encoder)
     site = [encoder.names.index(schema.sites.name)] if schema.sites else []
     pooled += map(encoder.names.index, schema.sites.periods if schema.sites else ())
@@ -64,7 +69,8 @@ def summarised(
     by_level = {
         j: pd.DataFrame(own[: len(table.keys[j])], table.keys[j]) for j, own in effects.items()
     }
-    schema = replace(schema, encoder=replace(encoder, summaries=summaries, by_level=by_level))
+    encoder = replace(encoder, level_summaries=summaries, by_level=by_level)
+    schema = replace(schema, encoder=encoder)
     return drawn, schema.read(drawn.frame, drawn.design_weights)
 
 
@@ -139,34 +145,36 @@ def _of_pooled(
     """For each target, the sum of these columns' effects on it.
 
     Effects on the treatment are by least squares, and those on an outcome by cross-fitted ridge
-    regression.
+    regression. Where the treatment's own effect clearly differs by level, that is summarised too.
     """
     codes, weights = np.column_stack([table.codes[j] for j in positions]), table.weights
-    columns, first = np.arange(len(positions)), targets.n_treatment
-    values: Array = np.zeros(table.targets.shape)
-    effects = np.zeros((len(positions), codes.max() + 1, values.shape[1]))
+    first, found = targets.n_treatment, {}
     treatment, outcomes = np.hsplit(table.targets, [first])
-    may_confound = _may_confound(codes, weights, treatment, outcomes)
-    for k in range(first if may_confound.any() and not is_randomised else 0):
-        ratios = np.where(may_confound, np.inf, 0)
-        effects[..., k] = additive_effects(codes, weights, treatment[:, k], ratios)
-        values[:, k] = effects[columns, codes, k].sum(1)
+    may_confound = _may_confound(codes, weights, treatment, outcomes) & (not is_randomised)
+    within = treatment.copy()
+    for k in range(first if may_confound.any() else 0):
+        own = additive_effects(codes, weights, treatment[:, k], np.where(may_confound, np.inf, 0))
+        found[targets.names[k]] = own, summed_effects(own, codes)
+        within[:, k] -= summed_effects(own, codes)
 
     parts = hashed(table.subunits, seed, 9) % np.uint64(_N_FOLDS)
-    within = treatment - values[:, :first]
-    for k, outcome in enumerate(outcomes.T, start=first):
+    for name, outcome in zip(targets.names[first:], outcomes.T, strict=True):
         # These levels confounded the treatment's slope, so it is fitted again within them.
         root = np.sqrt(weights) * ~np.isnan(outcome)
         slopes = np.linalg.lstsq(within * root[:, None], np.nan_to_num(outcome) * root, 1e-6)[0]
         outcome = outcome - treatment @ slopes
-        ratios = np.array([variance_ratio(column, weights, outcome)[0] for column in codes.T])
-        for part in range(_N_FOLDS):
-            own = additive_effects(codes, weights * (parts != part), outcome, ratios)
-            values[parts == part, k] = own[columns, codes[parts == part]].sum(1)
-            effects[..., k] += own / _N_FOLDS
+        found[name] = cross_fitted_effects(codes, weights, outcome, parts)
+        for cause, own in zip(targets.names[:first], within.T, strict=True):
+            p_value = min(slopes_differ(column, weights, own, outcome) for column in codes.T)
+            if p_value < _SIGNIFICANCE:
+                scores = own * (outcome - found[name][1])
+                found[f"slope of {name} on {cause}"] = cross_fitted_effects(
+                    codes, weights, scores, parts
+                )
     names = ", ".join(str(targets.schema.encoder.names[j]) for j in positions[:3])
     names += " and others" * (len(positions) > 3)
-    summaries = [Summary(positions[0], f"{names}: {what}", False) for what in targets.names]
+    summaries = [Summary(positions[0], f"{names}: {what}", False) for what in found]
+    effects, values = (np.stack(own, axis=-1) for own in zip(*found.values(), strict=True))
     return _Summaries(summaries, values, dict(zip(positions, effects, strict=True)))
 
 
