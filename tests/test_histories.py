@@ -142,3 +142,9 @@ def test_many_weak_columns_share_their_level():
     table = table.assign(t=1 * (rng.random(200) < expit(total)))
     table["y"] = table.t + 2 * total + rng.normal(size=200)
     assert statistics_of(fit(table, confounders="item*", folds=0.5)) == ["level"]
+
+
+def test_a_history_has_one_strength(recovery_study):
+    strengths = recovery_study.compare(1, 0).confounder_strengths()
+    assert strengths.nunique() == 1
+    assert 2 < strengths.iloc[0] < np.exp(2)  # the log-odds are 1 or -1

@@ -108,9 +108,11 @@ class Encoder:
             ),
         ]
 
-    def pooled_positions(self) -> list[int]:
+    def sharing_summaries(self) -> list[list[int]]:
+        """The sets of input columns that are summarised together."""
         sites = [summary.position for summary in self.summaries if summary.of_site]
-        return [j for j in self.summarised if j in self.by_level and j not in sites]
+        pooled = [j for j in self.summarised if j in self.by_level and j not in sites]
+        return [pooled, *(list(history.positions) for history in self.histories)]
 
     def with_summaries(self, compact: Array) -> Array:
         """Appends the summaries to new rows. A level that the study never had counts as average."""

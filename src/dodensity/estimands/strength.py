@@ -34,8 +34,8 @@ def confounder_strengths(chunk: Chunk, code: int, other: int) -> pd.Series:
             own = [k for k, used in enumerate(columns) if j in owners[used]]
             alone = np.linalg.solve(inverse[np.ix_(own, own)], slopes[own])
             logs[j] = np.quantile(np.abs(inverse[:, own] @ alone @ features), _QUANTILE)
-    pooled = rows.encoder.pooled_positions()
-    logs[pooled] = logs[pooled].max(initial=0)  # they share their summaries
+    for shared in rows.encoder.sharing_summaries():
+        logs[shared] = logs[shared].max(initial=0)
     strengths = pd.Series(np.exp(logs), pd.Index(rows.encoder.names, name="confounder"), name="L")
     return strengths.sort_values(ascending=False, kind="stable")
 
@@ -47,5 +47,5 @@ def _terms(sample: TrainingSet, target: Array) -> tuple[Array, list[Array]]:
     basis = smooth.basis
     lines = [(j,) for j in design.ranked[: len(target) // 4]]
     terms = list(dict.fromkeys(smooth.selected + lines))
-    column_of_atom = basis.columns[[*design.owners, *(j for j, _ in basis.steps)]]
+    column_of_atom = basis.columns[[*design.owners, *(j for j, _ in basis.knots)]]
     return evaluate(terms, basis.atoms(sample.X)), [column_of_atom[list(term)] for term in terms]

@@ -39,17 +39,17 @@ class TrendTerms:
         their coefficients belongs in the intervals.
         """
         scored = choose_scale(sample, y, (-np.inf, np.inf))
-        steps = list(scored.smooth.basis.steps)
-        design = scored.design.with_steps(steps)
-        # Steps that only the errors show lie past the design's atoms, and are left out.
+        knots = list(scored.smooth.basis.knots)
+        design = scored.design.with_knots(knots)
+        # Knots that only the errors show lie past the design's atoms, and are left out.
         in_errors = [
             t for t in _smooth(design, errors).selected if max(t, default=0) < len(design.atoms)
         ]
         found = list(dict.fromkeys(scored.smooth.selected + in_errors))
 
-        first_step = len(scored.design.atoms)
-        dose_steps = [first_step + k for k, (j, _) in enumerate(steps) if j in design.treatments]
-        of_doses = np.isin(design.owners, design.treatments + dose_steps)
+        first_knot = len(scored.design.atoms)
+        dose_knots = [first_knot + k for k, (j, _) in enumerate(knots) if j in design.treatments]
+        of_doses = np.isin(design.owners, design.treatments + dose_knots)
         trends = [term for term in found if of_doses[list(term)].any()]
         terms = list(
             dict.fromkeys(near for term in trends for near in _with_lower_orders(design, term))
