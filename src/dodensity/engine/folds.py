@@ -10,7 +10,7 @@ from dodensity.arrays import Array, Rng, chunks
 from dodensity.data.rows import Rows
 from dodensity.errors import InputError
 
-_FIVE_FOLD_ROWS, _THREE_FOLD_ROWS = 30_000, 100_000
+_FOUR_FOLD_ROWS = 12_000
 _MAX_BALANCED_ROWS = 20_000  # with more, a random split balances the folds well enough
 _MAX_BALANCED_COLUMNS = 60
 
@@ -37,7 +37,7 @@ def make_folds(folds: float | None, rows: Rows, spread_by: Array | None, rng: Rn
     if folds is None:  # with more rows, a larger share of them adds little to a model
         n_units = np.inf if rows.schema.subcluster is None else rows.subunits.max() + 1
         n_rows = min(rows.design_weights.sum(), 100 * n_units)
-        folds = 5 if n_rows <= _FIVE_FOLD_ROWS else 3 if n_rows <= _THREE_FOLD_ROWS else 2
+        folds = 4 if n_rows <= _FOUR_FOLD_ROWS else 2
     treatment = rows.treatment
     units, strata = rows.subunits, 2 * treatment.arms.codes + rows.observed
     rarity = np.argsort(np.argsort(np.bincount(strata), kind="stable"))

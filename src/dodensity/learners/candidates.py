@@ -3,7 +3,7 @@
 As in MARS (Friedman, 1991), a candidate is a parent term times one atom.
 """
 
-from itertools import combinations
+from itertools import combinations, islice
 
 import numpy as np
 
@@ -60,8 +60,8 @@ def shortlist(
     best = best[np.argsort(-priority[best], kind="stable")[:count]]
     pairs = (divmod(k, len(design.atoms)) for k in best.tolist())
     found, owners = (tuple(sorted((*parents[i], j))) for i, j in pairs), design.owners.tolist()
-    new = [t for t in dict.fromkeys(found) if t not in terms and _has_low_degree(design, owners, t)]
-    return new[:_SHORTLIST]
+    new = (t for t in dict.fromkeys(found) if t not in terms and _has_low_degree(design, owners, t))
+    return list(islice(new, _SHORTLIST))
 
 
 def _statistics(
@@ -110,7 +110,7 @@ def _related_parents(design: Design, terms: list[Term], max_factors: int) -> lis
 def _has_low_degree(design: Design, owners: list[int], term: Term) -> bool:
     """A column may enter a product twice only as its square: higher powers extrapolate wildly."""
     own = [owners[atom] for atom in term]
-    return all(
+    return len(set(own)) == len(own) or all(
         own.count(j) == 1 or (term.count(j) == own.count(j) == 2 and not design.binary[j])
         for j in own
     )

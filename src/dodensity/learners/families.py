@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
-from scipy.special import logit
 
 from dodensity.arrays import Array
 
@@ -14,7 +14,7 @@ class Family:
     """`newton` gives the negative gradient of `loss` and its expected curvature."""
 
     objective: str  # LightGBM's name
-    link: Callable[[float], float]
+    link: Callable[[Any], Any]
     loss: Callable[[Array, Array], Array]
     newton: Callable[[Array, Array], tuple[Array, Array]]
     free_dispersion: bool
@@ -35,6 +35,11 @@ def _squared_newton(y: Array, eta: Array) -> tuple[Array, Array]:
     return y - eta, np.ones_like(eta)
 
 
+def _logit(p: Array) -> Array:
+    p = np.clip(p, 1e-12, 1 - 1e-12)
+    return np.log(p / (1 - p))
+
+
 def _logistic_loss(y: Array, eta: Array) -> Array:
     return np.maximum(eta, 0) + np.log1p(np.exp(-np.abs(eta))) - y * eta
 
@@ -52,10 +57,10 @@ def _gamma_newton(y: Array, eta: Array) -> tuple[Array, Array]:
     return y * np.exp(-np.maximum(eta, -30)) - 1, np.ones_like(eta)
 
 
-GAUSSIAN = Family("regression", float, _squared_loss, _squared_newton, free_dispersion=True)
+GAUSSIAN = Family("regression", np.positive, _squared_loss, _squared_newton, free_dispersion=True)
 # A heuristic: propensities and spreads are divided by, which magnifies the noise of a term that
 # enters in some folds only. So their terms must reach a higher threshold.
 LOGISTIC = Family(
-    "binary", logit, _logistic_loss, _logistic_newton, free_dispersion=False, entry_threshold=9
+    "binary", _logit, _logistic_loss, _logistic_newton, free_dispersion=False, entry_threshold=9
 )
 GAMMA = Family("gamma", np.log, _gamma_loss, _gamma_newton, free_dispersion=True, entry_threshold=9)

@@ -1,21 +1,22 @@
 """The smooth learner, with gradient boosting (Friedman, 2001) on top where that clearly helps."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from dodensity.arrays import Array, Rng
 from dodensity.learners.basis import Design, evaluate
 from dodensity.learners.ensemble import Ensemble
-from dodensity.learners.families import Family
+from dodensity.learners.families import GAUSSIAN, Family
+from dodensity.learners.selection import negligible_z2
 from dodensity.learners.smooth import Smooth
-from dodensity.learners.trees import lightgbm, raw_scores, screened, tree_settings
+from dodensity.learners.trees import boost, lightgbm, raw_scores, screened, tree_settings
 
 _PARTS = 4
 _MIN_ROWS = 100
-_MANY_ROWS = 20_000  # from here on one booster is steady enough, and barely overfits
-_MAX_ROUNDS = 400
+# From here on one booster is steady enough. Residuals need more rows, or it would overfit them.
+_MANY_ROWS, _MANY_LABELS = 10_000, 3000
 _TABLED_ROWS = 900
 
 
@@ -61,44 +62,44 @@ def fit_stack(
     settings = tree_settings(
         rng,
         objective=family.objective,
-        learning_rate=0.15,
+        learning_rate=0.15 if len(target) < _MANY_ROWS else 0.25,
         num_leaves=8 if len(target) < _MANY_ROWS else 24,
         min_data_in_leaf=10,
         lambda_l2=5.0,
     )
-    data = lightgbm.Dataset(features, target, weight=weights, init_score=held_out, params=settings)
 
-    def subset(rows: Array) -> lightgbm.Dataset:
-        return data.subset(np.flatnonzero(rows).tolist())
+    def dataset(rows: Array, reference: lightgbm.Dataset | None = None) -> lightgbm.Dataset:
+        given = {"weight": weights[rows], "init_score": held_out[rows], "params": settings}
+        return lightgbm.Dataset(features[rows], target[rows], reference, **given)
 
-    def grow() -> tuple[lightgbm.Booster, Array]:
-        booster = lightgbm.train(
-            settings,
-            subset(parts != 0),
-            _MAX_ROUNDS,
-            valid_sets=[subset(parts == 0)],
-            callbacks=[lightgbm.early_stopping(patience, verbose=False)],
-        )
-        return booster, held_out + raw_scores(booster, features)
+    held = parts == 0
+    training, y, own_weights = dataset(~held), target[held], weights[held]
+    validation, losses = dataset(held, training), own_weights * family.loss(y, held_out[held])
 
-    patience = 8
-    first, boosted = grow()
-    losses = weights * family.loss(target, held_out)
-    gains = (losses - weights * family.loss(target, boosted))[parts == 0]
-    if not is_significant_gain(gains, sample.units[parts == 0]):
+    def gains(predictions: Array) -> Array:
+        return losses - own_weights * family.loss(y, family.link(predictions))
+
+    # A gain in the loss is half the gain in deviance, and these are a part of the rows.
+    dispersion = family.dispersion(errors, weights, 0)
+    least_gain = negligible_z2(len(target)) * dispersion / 2 * held.mean() / 2
+    grow = partial(boost, settings, training, validation, lambda p: gains(p).sum(), least_gain)
+    first = grow(8)
+    if first is None or not is_significant_gain(gains(first[1]), sample.units[held]):
         return Stack(smooth, []), held_out
-    if gains.sum() > 0.2 * losses[parts == 0].sum():
+    if gains(first[1]).sum() > 0.2 * losses.sum():
         # A heuristic: so large a gain points to fine structure, which deeper trees can follow.
         settings |= {"num_leaves": 24, "min_data_in_leaf": 4, "lambda_l2": 2.0}
-        patience = 15
-        first, boosted = grow()
+        first = grow(15) or first
 
-    boosters = [first]
-    if len(target) < _MANY_ROWS:
-        for part in range(1, _PARTS):
-            rows = parts == part
-            boosters.append(lightgbm.train(settings, subset(~rows), first.best_iteration))
-            boosted[rows] = held_out[rows] + raw_scores(boosters[-1], features[rows])
+    boosters, boosted = [first[0]], held_out.copy()
+    if len(target) >= (_MANY_ROWS if family is GAUSSIAN else _MANY_LABELS):
+        stack = Stack(smooth, boosters, columns)
+        return stack, held_out + stack._ensemble.predict(features)
+    for part in range(1, _PARTS):
+        rows = dataset(parts != part, training)
+        boosters.append(lightgbm.train(settings, rows, boosters[0].best_iteration))
+    for part, booster in enumerate(boosters):
+        boosted[parts == part] += raw_scores(booster, features[parts == part])
     return Stack(smooth, boosters, columns), boosted
 
 

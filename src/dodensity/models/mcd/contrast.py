@@ -10,17 +10,19 @@ from typing import Any, Self
 
 import numpy as np
 from scipy.interpolate import BSpline
-from scipy.special import log_softmax
 
-from dodensity.arrays import Array, Rng
+from dodensity.arrays import Array, Rng, thinned
 from dodensity.learners import TrainingSet
+from dodensity.learners.selection import negligible_z2
 from dodensity.learners.stack import is_significant_gain
-from dodensity.learners.trees import lightgbm, raw_scores, screened, tree_settings
+from dodensity.learners.trees import boost, lightgbm, raw_scores, screened, tree_settings
 
 N_BINS = 64
 _N_SPLINES = 8
 _MIN_ROWS = 100
-_MAX_ROUNDS, _PATIENCE = 150, 4
+_MAX_ROWS = 20_000
+_PATIENCE = 4
+_LARGE_Z2, _LEAST_DEVIANCE = 9, 25
 
 
 def _splines() -> Array:
@@ -51,7 +53,22 @@ def _bin_probabilities(g: Array) -> Array:
 
 def _gains(g: Array, bins: Array) -> Array:
     """Each row's log-likelihood, less that of equally likely bins."""
-    return log_softmax(g @ _PHI, axis=1)[np.arange(len(g)), bins] + np.log(N_BINS)
+    own = _bin_probabilities(g.astype(np.float32))[np.arange(len(g)), bins]
+    return np.log(N_BINS * own.astype(float) + 1e-300)
+
+
+def _may_differ(X: Array, bins: Array) -> bool:
+    """Whether the ranks' shape clearly depends on a column, or on its distance from its mean.
+
+    It is a screen that spares most fits the trees. A gain that their held-out test could confirm
+    is several times the deviance asked for here.
+    """
+    centred = (X - X.mean(0)).astype(np.float32)
+    columns = np.hstack([np.sign(centred), np.abs(centred)])
+    columns -= columns.mean(0)
+    sums = _PHI.astype(np.float32)[:, bins] @ columns
+    z2 = sums**2 / (np.einsum("ij,ij->j", columns, columns) + 1e-6)
+    return bool(np.maximum(z2 - _LARGE_Z2, 0).sum() > _LEAST_DEVIANCE - _LARGE_Z2)
 
 
 @dataclass(frozen=True)
@@ -64,10 +81,12 @@ class Contrast:
         cls, sample: TrainingSet, ranks: Array, kept: list[int], learning_rate: float, rng: Rng
     ) -> Self | None:
         """None if no column clearly predicts the ranks. `kept` ones are never screened out."""
-        held = sample.split(5, rng) == 0
-        if len(ranks) < _MIN_ROWS or held.mean() > 0.5:
+        some = thinned(np.arange(len(ranks)), _MAX_ROWS)
+        sample, ranks = sample.take(some), ranks[some]
+        held, bins = sample.split(5, rng) == 0, rank_bins(ranks)
+        if len(ranks) < _MIN_ROWS or held.mean() > 0.5 or not _may_differ(sample.X, bins):
             return None
-        bins, weights = rank_bins(ranks), sample.weights / sample.weights.mean()
+        weights = sample.weights / sample.weights.mean()
         own, own_weights = _PHI.T[bins[~held]], weights[~held, None]
         moments = np.vstack([_PHI, _PHI**2]).T.astype(np.float32)
 
@@ -76,13 +95,12 @@ class Contrast:
             # A heuristic floor against overshooting, since a diagonal Hessian omits cross terms.
             return (mean - own) * own_weights, np.maximum(square - mean**2, 0.3) * own_weights
 
-        def metric(g: Array, _: Any) -> tuple[str, float, bool]:
-            return "gain", float(weights[held] @ _gains(g, bins[held])), True
+        def gains(g: Array) -> Array:
+            return weights[held] * _gains(g, bins[held])
 
         settings = tree_settings(
             rng,
             objective=objective,
-            metric="none",
             num_class=_N_SPLINES,
             learning_rate=learning_rate,
             num_leaves=6,
@@ -90,18 +108,13 @@ class Contrast:
         )
         columns = screened(sample.X.T, ranks, ~held, kept)
         features = sample.X[:, columns].astype(np.float32)
-        training = lightgbm.Dataset(features[~held], bins[~held])
-        booster = lightgbm.train(
-            settings,
-            training,
-            _MAX_ROUNDS,
-            valid_sets=[training.create_valid(features[held], bins[held])],
-            feval=metric,
-            callbacks=[lightgbm.early_stopping(_PATIENCE, verbose=False, min_delta=0.1)],
-        )
-        contrast = cls(booster, columns)
-        gains = weights[held] * _gains(contrast._g(sample.X[held]), bins[held])
-        return contrast if is_significant_gain(gains, sample.units[held]) else None
+        training = lightgbm.Dataset(features[~held], bins[~held], params=tree_settings(rng))
+        validation = training.create_valid(features[held], bins[held])
+        least_gain = negligible_z2(len(ranks)) / 2 * held.mean()
+        grown = boost(settings, training, validation, lambda g: gains(g).sum(), least_gain, _PATIENCE)
+        if grown is None or not is_significant_gain(gains(grown[1]), sample.units[held]):
+            return None
+        return cls(grown[0], columns)
 
     def bin_probabilities(self, X: Array) -> Array:
         """Rows x bins."""
