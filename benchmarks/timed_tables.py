@@ -51,7 +51,10 @@ def from_files(folder):
     men, columns = pd.read_csv(folder / "cps_men8305.csv.gz"), "education experience married"
     yield "CPS men", _timed(men, np.log(men.wage), men.union == "yes", f"{columns} nonwhite year")
     schools = pd.read_csv(folder / "designs/schoolrct.csv")
-    yield "Schools", _timed(schools, schools.iloc[:, 0], schools.treatment == 1, schools.iloc[:, 3:])
+    yield (
+        "Schools",
+        _timed(schools, schools.iloc[:, 0], schools.treatment == 1, schools.iloc[:, 3:]),
+    )
     yield "Capped score", capped_score()
 
 

@@ -1,11 +1,12 @@
-"""Conditional average treatment effects: the outcome models', corrected by a second stage.
+"""Conditional average treatment effects: the outcome models', refitted and then corrected.
 
-The second stage is a blend of three regressions on held-out predictions. Each is given a row's
-expected outcome under a few reference treatments, the anchors, so that an arm with few rows can
-borrow from one with many.
+Effects on individuals have no intervals, so they need no cross-fitting. The folds' models are first
+averaged with one regression on all rows. A second stage then blends three regressions. Each is
+given a row's expected outcome under a few reference treatments, the anchors, so that an arm with
+few rows can borrow from one with many.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -27,7 +28,8 @@ from dodensity.threads import parallel_map
 
 _MAX_ROWS = 20_000
 _MAX_ANCHORS = 4
-_HONEST = 0.9
+_CHECKED_ROWS = 2000
+_LEAST_ERROR_RATIO = 0.9  # of training rows to held-out ones, in a model that hardly overfits
 _MAX_WEIGHT = 10.0  # at which stabilised weights are clipped
 _MIN_CHI_SQUARED = 4.0  # that a blend's test statistic must exceed before any of it is used
 
@@ -89,21 +91,34 @@ class EffectModel:
         train = TrainingSet(
             X, rows.weights[index], rows.subunits[index], rows.treatment.design_columns
         )
-        held_out = plugin._columns_of(X, folds)[:, 0]
-        in_sample = plugin._columns_of(X, None)[:, 0]
-        is_honest = np.median(abs(y - in_sample)) >= _HONEST * np.median(abs(y - held_out))
+        held_out = plugin._by_fold(plugin._mean, X, folds)
+        model = plugin._refitted(train, y, held_out, rng)
 
-        errors = _winsorised(y - held_out)
-        refit, left_out = Stage.fit(train, held_out + errors, X.shape[1], True, rng)
-        change = (left_out - held_out) * train.weights
-        share = np.clip(change @ errors / (change @ (left_out - held_out) + 1e-300), 0, 0.5)
-        model = replace(plugin, refit=(float(share), refit))
-        means, columns = np.hsplit(model._columns_of(X, None if is_honest else folds), [1])
+        # Predictions by all folds are the better ones to learn from, unless they overfit.
+        some = slice(None, None, -(-len(y) // _CHECKED_ROWS))
+        in_sample = plugin._mean(plugin.models, X[some])
+        errors = [np.median(np.abs(y[some] - own)) for own in (in_sample, held_out[some])]
+        overfits = errors[0] < _LEAST_ERROR_RATIO * errors[1]
+        both = model._by_fold(model._mean_and_columns, X, folds if overfits else None)
         weights = train.weights * _stabilised_weights(sample)[index]
-        return model._corrected(replace(train, X=columns), weights, y, means[:, 0], rng, n_jobs)
+        return model._corrected(replace(train, X=both[:, 1:]), weights, y, both[:, 0], rng, n_jobs)
+
+    def _refitted(self, train: TrainingSet, y: Array, held_out: Array, rng: Rng) -> Self:
+        """With the share that predicts best, but at most half: leaving one row out flatters it."""
+        errors = _winsorised(y - held_out)
+        refit, left_out = Stage.fit(train, held_out + errors, train.X.shape[1], True, rng)
+        weighted = (left_out - held_out) * train.weights
+        share = weighted @ errors / (weighted @ (left_out - held_out) + 1e-300)
+        return replace(self, refit=(min(share, 0.5), refit)) if share > 0 else self
 
     def _corrected(
-        self, plain: TrainingSet, weights: Array, y: Array, means: Array, rng: Rng, n_jobs: int | None
+        self,
+        plain: TrainingSet,
+        weights: Array,
+        y: Array,
+        means: Array,
+        rng: Rng,
+        n_jobs: int | None,
     ) -> Self:
         """Regresses the outcome without and with the confounders, and then the models' errors.
 
@@ -132,43 +147,55 @@ class EffectModel:
         n_treatment = self.anchors.shape[1]
 
         def of_rows(rows: slice) -> Array:
-            designs, known = [own.design(rows) for own in asked], {}
-            means = np.array([self._mean(self.models, X, known) for X in designs])
-            if self.stages:
-                columns = self._columns(self.models, designs[0], known)
-                for X, own in zip(designs, means, strict=True):
-                    columns[:, :n_treatment] = X[:, :n_treatment]
-                    own += sum(share * stage.change(columns, own) for share, stage in self.stages)
+            designs = [own.design(rows) for own in asked]
+            if not self.stages:
+                return np.array([self._mean(self.models, X) for X in designs])
+            columns = self._columns(self.models, designs[0])
+            means = np.array([self._mean_given(self.models, X, columns) for X in designs])
+            for X, own in zip(designs, means, strict=True):
+                columns[:, :n_treatment] = X[:, :n_treatment]
+                own += sum(share * stage.change(columns, own) for share, stage in self.stages)
             return means
 
         return np.hstack(list(parallel_map(of_rows, chunks(len(asked[0])), n_jobs)))
 
-    def _columns_of(self, X: Array, folds: Array | None) -> Array:
-        """Each row's expected outcome, then its `_columns`: by its fold's model, or by all."""
-        result = np.empty((len(X), 1 + X.shape[1] + len(self.anchors)))
-        groups = [(self.models, np.arange(len(X)))]
-        if folds is not None:
-            groups = [([model], np.flatnonzero(folds == k)) for k, model in enumerate(self.models)]
-        for models, own in groups:
-            for part in (own[part] for part in chunks(len(own))):
-                result[part] = np.c_[self._mean(models, X[part], {}), self._columns(models, X[part], {})]
-        return result
+    def _by_fold(
+        self, function: Callable[[list, Array], Array], X: Array, folds: Array | None
+    ) -> Array:
+        """A function of models and rows: of each row's own fold's model, or else of all models."""
+        if folds is None:
+            return np.concatenate([function(self.models, X[rows]) for rows in chunks(len(X))])
+        index = [np.flatnonzero(folds == fold) for fold in range(len(self.models))]
+        parts = [
+            function([model], X[own[rows]])
+            for model, own in zip(self.models, index, strict=True)
+            for rows in chunks(len(own))
+        ]
+        return np.concatenate(parts)[np.argsort(np.concatenate(index))]
 
-    def _mean(self, models: list, X: Array, known: dict[bytes, Array]) -> Array:
-        """Within the observed range. `known` holds these rows' means under other treatments."""
-        key = X[:, : self.anchors.shape[1]].tobytes()
-        if key not in known:
-            each = [model_mean([model], X, self.support) for model in models]
-            known[key] = np.clip(each, self.support.low, self.support.high).mean(0)
-            if self.refit and (share := self.refit[0]):
-                known[key] += share * self.refit[1].change(X, known[key])
-        return known[key]
+    def _mean(self, models: list, X: Array) -> Array:
+        """The expected outcome before the second stage, within the observed range."""
+        each = [model_mean([model], X, self.support) for model in models]
+        mean = np.clip(each, self.support.low, self.support.high).mean(0)
+        return mean + self.refit[0] * self.refit[1].change(X, mean) if self.refit else mean
 
-    def _columns(self, models: list, X: Array, known: dict[bytes, Array]) -> Array:
+    def _columns(self, models: list, X: Array) -> Array:
         """The design `X`, with the expected outcomes under the anchors after its treatment."""
         own, confounders = np.hsplit(X, [self.anchors.shape[1]])
         moved = (np.c_[np.tile(anchor, (len(X), 1)), confounders] for anchor in self.anchors)
-        return np.column_stack([own, *(self._mean(models, Z, known) for Z in moved), confounders])
+        return np.column_stack([own, *(self._mean(models, Z) for Z in moved), confounders])
+
+    def _mean_given(self, models: list, X: Array, columns: Array) -> Array:
+        """`_mean`, read from the same rows' `_columns` if each row's treatment is an anchor."""
+        n_treatment = self.anchors.shape[1]
+        is_at = (X[:, None, :n_treatment] == self.anchors).all(2)
+        if not is_at.any(1).all():
+            return self._mean(models, X)
+        return columns[np.arange(len(X)), n_treatment + is_at.argmax(1)]
+
+    def _mean_and_columns(self, models: list, X: Array) -> Array:
+        columns = self._columns(models, X)
+        return np.c_[self._mean_given(models, X, columns), columns]
 
 
 def _anchors(treatment: Treatment) -> Array:

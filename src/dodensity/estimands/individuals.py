@@ -48,7 +48,9 @@ def conditional_effects(
     asked, support = (first, second), engine.samples(outcome=outcome)[0].rows.support
     means = _means(engine, outcome, asked)
     for own, assigned in zip(means, asked, strict=True):
-        for code in np.unique(assigned.codes).tolist() if engine.settings.method != "plugin" else ():
+        for code in (
+            np.unique(assigned.codes).tolist() if engine.settings.method != "plugin" else ()
+        ):
             doses = assigned.doses[rows := assigned.codes == code]
             if (doses == doses[0]).all():
                 at = at_doses(engine.rows.treatment, code, doses[0])

@@ -33,7 +33,8 @@ def admit(optimum: Optimum, values: Array, thresholds: Array, most: int) -> tupl
     model, sandwich = (values @ values.T).astype(float), (spread @ spread.T).astype(float)
     mixing = np.eye(len(values))  # what is left of each candidate, given those admitted
 
-    admitted, total = [], 0.0
+    admitted: list[int] = []
+    total = 0.0
     while len(admitted) < most:
         variance = np.maximum(model.diagonal(), floor)
         z2 = scores**2 / variance / optimum.dispersion * (variance > floor)

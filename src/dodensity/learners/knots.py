@@ -21,7 +21,9 @@ def find_knots(design: Design, terms: list[Term], optimum: Optimum) -> list[tupl
     A column of the terms is searched alone, and in its product with whatever multiplies it there.
     """
     scaled = optimum.weights / optimum.dispersion
-    scores, weights = ((scaled * own).astype(np.float32) for own in (optimum.gradient, optimum.curvature))
+    scores, weights = (
+        (scaled * own).astype(np.float32) for own in (optimum.gradient, optimum.curvature)
+    )
     owners, arms, found = design.owners.tolist(), [(arm,) for arm in design.arms], []
     parents: dict[int, dict[Term, None]] = {}
     for term in terms:
@@ -67,7 +69,9 @@ def _best_knots(
     scores = scores - ((whiten @ (scores @ curves.T)[..., None]).mT @ weighted)[:, 0]
 
     # Sums over the bins up to each cut test every jump at once. Summed again, they test the bends.
-    below = np.concatenate([scores[:, None], weights[:, None], weighted], axis=1).cumsum(2)[..., :-1]
+    below = np.concatenate([scores[:, None], weights[:, None], weighted], axis=1).cumsum(2)[
+        ..., :-1
+    ]
     gaps = x[1:] - x[:-1]
     twice = (below * gaps).cumsum(2)
     squares = ((2 * twice[:, 1] - below[:, 1] * gaps) * gaps).cumsum(1)
@@ -81,7 +85,9 @@ def _best_knots(
     found: list[tuple[float, Term, Knot]] = [(jumps[parent, k], parents[parent], jump)]
     parent, k = divmod(int(bends.argmax()), len(gaps))
     # It is 0 on the side with more rows.
-    end = x[weights[parent] > 0][0 if 2 * ends[k] < len(ordered) else -1] if bends.any() else x[k + 1]
+    end = (
+        x[weights[parent] > 0][0 if 2 * ends[k] < len(ordered) else -1] if bends.any() else x[k + 1]
+    )
     if end != x[k + 1]:
         found.append((bends[parent, k], parents[parent], Bend(float(x[k + 1]), float(end))))
     return found

@@ -58,7 +58,9 @@ class Selection:
 
     @classmethod
     def _fitted(cls, design: Design, problem: Problem, terms: list[Term], start: Array) -> Self:
-        return cls(design, problem, terms, Optimum.of(problem, evaluate(terms, design.atoms), start))
+        return cls(
+            design, problem, terms, Optimum.of(problem, evaluate(terms, design.atoms), start)
+        )
 
     @property
     def eta(self) -> Array:
@@ -109,7 +111,10 @@ class Selection:
     def _admitted(self, design: Design, candidates: list[Term]) -> tuple[list[Term], float]:
         if not candidates:
             return [], 0
-        values, thresholds = evaluate(candidates, design.atoms), self._thresholds(design, candidates)
+        values, thresholds = (
+            evaluate(candidates, design.atoms),
+            self._thresholds(design, candidates),
+        )
         positions, gain = admit(self.optimum, values, thresholds, self._room)
         return [candidates[k] for k in positions], gain
 
@@ -148,4 +153,6 @@ class Selection:
         kept = [*range(self._n_free), *tested]
         if len(kept) == len(self.terms):
             return self
-        return self._fitted(self.design, self.problem, [self.terms[k] for k in kept], coefficients[kept])
+        return self._fitted(
+            self.design, self.problem, [self.terms[k] for k in kept], coefficients[kept]
+        )

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import product
+from itertools import combinations, product
 from math import prod
 from typing import Self
 
@@ -17,7 +17,7 @@ from dodensity.learners.selection import Selection
 
 _MAX_NEIGHBOURS, _NEIGHBOUR_PRODUCTS = 300, 4e8  # the second is rows x neighbours^2
 _SHORT_TAIL = 8  # standard deviations, within which a cubic does not run wild
-_MAX_BY_ARM = 120
+_MAX_BY_ARM = _MAX_PAIRS = 120
 _MAX_PRODUCTS = 6
 _COSTLY_PRODUCTS = 1e9
 _MIN_MEAN_Z2 = 1.12  # a mean z^2 below which shrinkage would leave next to nothing
@@ -37,7 +37,9 @@ class Smooth:
     def of(cls, selection: Selection) -> Self:
         """The selected terms alone, without shrinkage."""
         design, terms = selection.design, selection.terms
-        return cls(design.basis, terms, selection.optimum.coefficients, terms, _products(design, terms))
+        return cls(
+            design.basis, terms, selection.optimum.coefficients, terms, _products(design, terms)
+        )
 
     def predict(self, atoms: Array) -> Array:
         constant, prefixes, slopes = self._by_prefix
@@ -153,8 +155,10 @@ def _blocks(design: Design, selected: list[Term], weak: list[list[int]]) -> Iter
     in a selected term's columns, its differences between arms, and the many weak effects of the
     remaining columns.
     """
-    column_sets = dict.fromkeys(tuple(sorted(set(design.owners[list(t)].tolist()))) for t in selected)
-    room = min(_MAX_NEIGHBOURS, np.sqrt(_NEIGHBOUR_PRODUCTS / design.atoms.shape[1]))
+    column_sets = dict.fromkeys(
+        tuple(sorted(set(design.owners[list(t)].tolist()))) for t in selected
+    )
+    room = most = int(min(_MAX_NEIGHBOURS, np.sqrt(_NEIGHBOUR_PRODUCTS / design.atoms.shape[1])))
     orders, arms = design.orders.tolist(), design.arms
     for columns in sorted(column_sets, key=len):
         members = [tuple(sorted(atoms)) for atoms in product(*map(design.family_of, columns))]
@@ -167,6 +171,8 @@ def _blocks(design: Design, selected: list[Term], weak: list[list[int]]) -> Iter
         if len(varying) == 1 and np.abs(design.atoms[varying[0]]).max() < _SHORT_TAIL:
             yield [tuple(sorted((*columns, *varying * more))) for more in (1, 2)]
 
+    active = dict.fromkeys(j for own in column_sets for j in own if j not in design.treatments)
+    yield list(combinations(sorted(list(active)[: int(np.sqrt(2 * min(most, _MAX_PAIRS)))]), 2))
     shared = [term for term in selected if not set(arms).intersection(term)]
     yield [tuple(sorted((*term, arm))) for term in shared for arm in arms][:_MAX_BY_ARM]
     doses = [j for j in design.treatments if not design.binary[j]]
@@ -175,7 +181,9 @@ def _blocks(design: Design, selected: list[Term], weak: list[list[int]]) -> Iter
         yield [(j,) for j in own]
     yield [
         (int(atom),)
-        for atom in np.flatnonzero((design.orders == 1) & ~np.isin(design.owners, design.treatments))
+        for atom in np.flatnonzero(
+            (design.orders == 1) & ~np.isin(design.owners, design.treatments)
+        )
     ]
     modifiers = design.ranked[: _MAX_BY_ARM // max(2, len(design.treatments))]
     yield [tuple(sorted(pair)) for pair in product(design.treatments, modifiers)]

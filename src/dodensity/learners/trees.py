@@ -41,14 +41,13 @@ def boost(
     gain: Callable[[Array], float],
     least_gain: float,
     patience: int,
+    objective: Callable[[Array, Any], tuple[Array, Array]] | None = None,
 ) -> tuple[lightgbm.Booster, Array] | None:
-    """The booster at its best round, and its predictions of the validation rows; None if none helps.
+    """The booster at its best round, and its predictions of the validation rows, if any helps.
 
-    It stops once `patience` rounds have not added `least_gain` to the gain of those. The
-    objective may be a function, as for `lightgbm.train`.
+    It stops once `patience` rounds have not added `least_gain` to the gain of those. An
+    `objective` gives each row's gradient and curvature, in place of the one that settings name.
     """
-    objective = settings["objective"] if callable(settings["objective"]) else None
-    settings = settings | {"metric": "none"} | ({"objective": "none"} if objective else {})
     booster = lightgbm.Booster(settings, training).add_valid(validation, "")
     best_round, best_gain, best_scores, last_round, last_gain = 0, 0.0, None, 0, 0.0
 
@@ -83,6 +82,7 @@ def tree_settings(rng: Rng, **settings: Any) -> dict[str, Any]:
         "force_row_wise": True,
         "num_threads": 1,  # folds already run in parallel
         "verbosity": -1,
+        "metric": "none",
         "max_bin": 63,
         "bin_construct_sample_cnt": 2000,
         "feature_pre_filter": False,

@@ -45,7 +45,9 @@ def _smooth_location(scored: Scored) -> tuple[Smooth, Array]:
     spreads = scored.spread.predict(design.atoms)
     if np.log(spreads).std() > 0.25:
         precision = 1 / (spreads**2 + 0.2 * np.median(spreads) ** 2)
-        start = Selection.start(plain.design, scored.scores, GAUSSIAN, precision / precision.mean(), plain)
+        start = Selection.start(
+            plain.design, scored.scores, GAUSSIAN, precision / precision.mean(), plain
+        )
         smooth, held_out = shrunk(start.grown(with_knots=False))
         losses = (scored.scores - [held_out, plain.eta]) ** 2 @ design.sample.weights
         optimism = 2 * len(plain.terms) / plain.problem.weights.sum()

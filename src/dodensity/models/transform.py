@@ -9,7 +9,15 @@ from scipy.interpolate import CubicHermiteSpline
 from scipy.special import ndtr, ndtri
 
 from dodensity.arrays import Array, thinned
-from dodensity.learners import GAUSSIAN, Design, Selection, Smooth, Spread, TrainingSet, rough_spread
+from dodensity.learners import (
+    GAUSSIAN,
+    Design,
+    Selection,
+    Smooth,
+    Spread,
+    TrainingSet,
+    rough_spread,
+)
 
 _TRIAL_ROWS = 4000
 _TAIL_NODES = np.geomspace(0.01, 1e9, 160)  # in scores beyond the data
@@ -92,7 +100,7 @@ def _increasing(outcomes: Array, scores: Array) -> tuple[Array, Array]:
 
 @dataclass(frozen=True)
 class Scored:
-    """Training outcomes, their scores on one scale, and a first fit of their location and spread."""
+    """Training outcomes, their scores on one scale, and a first fit of location and spread."""
 
     y: Array
     bounds: tuple[float, float]
@@ -105,7 +113,12 @@ class Scored:
 
     @classmethod
     def tried(
-        cls, y: Array, bounds: tuple[float, float], transform: Transform, design: Design, some: Design
+        cls,
+        y: Array,
+        bounds: tuple[float, float],
+        transform: Transform,
+        design: Design,
+        some: Design,
     ) -> Self:
         scores = transform(thinned(y, _TRIAL_ROWS))
         trial = Selection.start(some, scores, GAUSSIAN).grown()
@@ -136,7 +149,9 @@ class Scored:
         trial, y = self.trial, thinned(self.y, _TRIAL_ROWS)
         spreads = self.spread.predict(trial.design.atoms)
         log_jacobian = self.transform.log_slope(y[is_typical]).mean() - np.log(spreads).mean()
-        n_terms = len(trial.terms) + len(self.spread.log_ratio.terms)
+        n_terms = len(trial.terms) + len(
+            self.spread.log_ratio.terms if self.spread.log_ratio else ()
+        )
         residuals = trial.winsorised_target - trial.eta
         return log_jacobian - _entropy(residuals / spreads) - n_terms / len(y)
 

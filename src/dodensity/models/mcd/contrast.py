@@ -100,7 +100,7 @@ class Contrast:
 
         settings = tree_settings(
             rng,
-            objective=objective,
+            objective="none",
             num_class=_N_SPLINES,
             learning_rate=learning_rate,
             num_leaves=6,
@@ -108,10 +108,18 @@ class Contrast:
         )
         columns = screened(sample.X.T, ranks, ~held, kept)
         features = sample.X[:, columns].astype(np.float32)
-        training = lightgbm.Dataset(features[~held], bins[~held], params=tree_settings(rng))
-        validation = training.create_valid(features[held], bins[held])
+        training = lightgbm.Dataset(features[~held], bins[~held], params=settings)
+        validation = training.create_valid(features[held], bins[held], params=settings)
         least_gain = negligible_z2(len(ranks)) / 2 * held.mean()
-        grown = boost(settings, training, validation, lambda g: gains(g).sum(), least_gain, _PATIENCE)
+        grown = boost(
+            settings,
+            training,
+            validation,
+            lambda g: gains(g).sum(),
+            least_gain,
+            _PATIENCE,
+            objective,
+        )
         if grown is None or not is_significant_gain(gains(grown[1]), sample.units[held]):
             return None
         return cls(grown[0], columns)

@@ -84,7 +84,8 @@ def _may_have_modes(design: Design, start: LocationScale, scores: Array) -> bool
     for a normal, and at least 1, which only two points reach (Pearson, 1916).
     """
     residuals = np.clip((scores - start.centres) / start.spreads, -4, 4)
-    groups = [np.ones(len(residuals), bool)]
+    # Modes that are far apart and equally likely show as the widest spreads.
+    groups = [np.ones(len(residuals), bool), start.spreads > np.quantile(start.spreads, 5 / 6)]
     for column in (*design.atoms[design.treatments], start.spreads, start.centres):
         low, high = np.quantile(column, [1 / 3, 2 / 3])
         groups += [column <= low, column >= high, column > high]
