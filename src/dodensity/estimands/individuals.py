@@ -17,6 +17,7 @@ from dodensity.interventions.per_row import Assigned
 from dodensity.interventions.population import Population
 from dodensity.nuisances.outcome import outcome_models
 from dodensity.results import Conditional
+from dodensity.threads import single_threaded
 
 _CHECKED_ROWS = 2000  # on which prediction regions are calibrated
 
@@ -61,7 +62,8 @@ def conditional_effects(
 
 def _means(engine: Engine, outcome: int | None, asked: Sequence[Assigned]) -> Array:
     samples, n_jobs = engine.samples(outcome=outcome), engine.n_jobs
-    models = [own.once(EffectModel, partial(EffectModel.fit, own, n_jobs)) for own in samples]
+    with single_threaded():
+        models = [own.once(EffectModel, partial(EffectModel.fit, own, n_jobs)) for own in samples]
     return np.mean([model.means(asked, n_jobs) for model in models], axis=0)
 
 
