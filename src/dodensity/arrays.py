@@ -11,6 +11,7 @@ Rng = np.random.Generator
 
 CHUNK_ROWS = 2048
 WIDE_CHUNK_ROWS = 8192  # for matrix products, which gain from more
+_CACHED_VALUES = 50_000
 
 
 class Addable:
@@ -27,9 +28,19 @@ def chunks(n_rows: int, size: int = CHUNK_ROWS) -> Iterator[slice]:
     return (slice(start, start + size) for start in range(0, n_rows, size))
 
 
+def cached_chunks(n_rows: int, values_per_row: int) -> Iterator[slice]:
+    """So small that their arrays stay in the processor's cache from one step to the next."""
+    return chunks(n_rows, _CACHED_VALUES // max(values_per_row, 1) + 1)
+
+
 def rows_per_chunk(points_per_row: int) -> int:
     """So that a chunk holds a bounded number of (row, point) pairs."""
     return int(np.clip(64 * CHUNK_ROWS // max(points_per_row, 1), 1, CHUNK_ROWS))
+
+
+def rows_per_call(values_per_row: int) -> int:
+    """Of a model, whose calls have a fixed cost, but whose arrays should stay in the cache."""
+    return WIDE_CHUNK_ROWS if values_per_row < 32 else CHUNK_ROWS
 
 
 def thinned(index: Array, most: int) -> Array:

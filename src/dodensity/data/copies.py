@@ -30,10 +30,11 @@ _ZERO, _EMPTY = np.uint64(0), np.uint64(1)  # in the place of these cells' hashe
 def without_copies(frames: Work) -> tuple[Work, int]:
     """The blocks with each row's first occurrence alone, and how many rows that leaves out."""
     positions, keys = map(np.concatenate, zip(*frames.collect(_pattern_keys), strict=True))
-    patterns = pd.factorize(keys)[0]
-    counts = np.bincount(patterns) if len(keys) else patterns
-    if len(counts) >= (1 - _HARMLESS_SHARE) * len(keys):
+    # Sorting counts the patterns far sooner than a hash table that outgrows the cache.
+    if np.count_nonzero(np.diff(np.sort(keys))) + 1 >= (1 - _HARMLESS_SHARE) * len(keys):
         return frames, 0
+    patterns = pd.factorize(keys)[0]
+    counts = np.bincount(patterns)
     firsts = positions[first_rows(patterns)]
     originals = _count_originals(frames, firsts, counts)
     if (originals == counts).all():

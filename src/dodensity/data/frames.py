@@ -109,9 +109,10 @@ def suggestion(wanted: object, choices: Iterable[object]) -> str:
 def combinations(frame: pd.DataFrame) -> tuple[Array, list[tuple[Any, ...]]]:
     """A code for each row, and the cells behind each code, in order of appearance."""
     codes = np.zeros(len(frame), int)
-    for _, column in frame.items():
+    for j, (_, column) in enumerate(frame.items()):
         positions, found = pd.factorize(column)
-        codes = pd.factorize(codes * len(found) + positions)[0]
+        is_in_order = j == 0 and positions.min(initial=0) == 0
+        codes = positions if is_in_order else pd.factorize(codes * len(found) + positions)[0]
     firsts = first_rows(codes)
     cells = [column.iloc[firsts].tolist() for _, column in frame.items()]
     return codes, list(zip(*cells, strict=True)) if cells else [()] * len(firsts)

@@ -21,6 +21,13 @@ class Cache:
                 self._values[key] = compute()
             return self._values[key]
 
+    def put(self, key: Hashable, value: Any) -> None:
+        """Unless another thread was first."""
+        self.get(key, lambda: value)
+
+    def __contains__(self, key: Hashable) -> bool:
+        return key in self._values
+
     def lock(self, key: Hashable) -> Lock:
         with self._guard:
             return self._locks.setdefault(key, Lock())

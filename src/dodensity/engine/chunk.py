@@ -65,7 +65,7 @@ class Chunk:
     held_out: HeldOut
     outcome: int | None = None  # which one, if the rows were narrowed to one among several
     _cut_from: "tuple[Chunk, Array] | None" = None
-    _shared: dict[Hashable, Array] = field(default_factory=dict)
+    _shared: dict[Hashable, Any] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -119,8 +119,12 @@ class Chunk:
         if self._cut_from is not None:
             whole, index = self._cut_from
             return whole.marginal(self.outcome).shared(key, function)[index]
+        return self.kept(key, lambda: function(self))
+
+    def kept(self, key: Hashable, compute: Callable[[], Result]) -> Result:
+        """For what the questions of one pass share about just these rows."""
         if key not in self._shared:
-            self._shared[key] = function(self)
+            self._shared[key] = compute()
         return self._shared[key]
 
     def rng(self, *entropy: int) -> Rng:

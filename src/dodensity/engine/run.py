@@ -6,12 +6,12 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from dodensity.arrays import Array
+from dodensity.arrays import Array, chunks
 from dodensity.data.rows import Rows
 from dodensity.engine.cache import Cache
 from dodensity.engine.chunk import Chunk, HeldOut, Sample
 from dodensity.engine.cross_fit import CrossFit, with_needs
-from dodensity.engine.estimand import CHUNK_ROWS, Estimand, Subgroup
+from dodensity.engine.estimand import Estimand, Subgroup
 from dodensity.engine.folds import Folds
 from dodensity.engine.nuisance import Nuisance
 from dodensity.engine.partition import Partition, Step
@@ -19,12 +19,14 @@ from dodensity.engine.sampling import Drawn
 from dodensity.engine.settings import Settings
 from dodensity.engine.sums import Groups, Terms, group_sums, means_of
 from dodensity.inference.multipliers import Multipliers
-from dodensity.threads import parallel_map
+from dodensity.threads import parallel_map, single_threaded
 from dodensity.work import Work, added
 
 Result = TypeVar("Result")
 
 _APPROXIMATING_ROWS = 50_000  # of which a tenth must be in the smallest arm
+_THREADED_ROWS = 16_384  # the most in a chunk, where there are no blocks to share among threads
+_QUESTIONS_PER_PASS = 20  # with more, the sums of a block would take more memory than its rows
 
 
 class Engine:
@@ -76,8 +78,13 @@ class Engine:
         return self.cache.get(estimand, answer) if keep else answer()
 
     def ask_each(self, estimands: Sequence[Estimand[Result]], doing: str) -> list[Result]:
-        """Threads work on rows for one or two questions, and on questions for more."""
+        """Threads work on rows for one or two questions, and on questions for more.
+
+        A large table's blocks are costly to open, so each pass over them serves many questions.
+        """
         self.fit(nuisance for estimand in estimands for nuisance in estimand.nuisances)
+        if self._partitions[0].placement is not None:
+            return self._ask_together(estimands, doing)
         blocks, is_many = self._partitions[0].blocks, len(estimands) > 2
         by_question = is_many and not blocks.is_busy
         outer, inner = (self.n_jobs, 1) if by_question else (1, self._spare_threads)
@@ -128,18 +135,66 @@ class Engine:
             _repeat=repeat,
         )
 
+    def _ask_together(self, estimands: Sequence[Estimand[Result]], doing: str) -> list[Result]:
+        new = [own for own in dict.fromkeys(estimands) if own not in self.cache]
+        with single_threaded():
+            for batch in (new[part] for part in chunks(len(new), _QUESTIONS_PER_PASS)):
+                answers = self._answers(batch, self._spare_threads, doing)
+                for own, answer in zip(batch, answers, strict=True):
+                    self.cache.put(own, answer)
+        return list(map(self.ask, estimands))
+
     def _answer(
         self, estimand: Estimand[Result], n_jobs: int | None, is_approximate: bool = False
     ) -> Result:
-        samples = self.samples(estimand.population, estimand.outcome)
-        plans, sums = list(map(estimand.plan, samples)), []
-        for plan, sample, partition in zip(plans, samples, self._partitions, strict=True):
-            score = partial(_scored, plan.score, plan.chunk_rows, estimand.outcome, n_jobs)
+        return self._answers([estimand], n_jobs, "", is_approximate)[0]
+
+    def _answers(
+        self,
+        estimands: Sequence[Estimand[Result]],
+        n_jobs: int | None,
+        doing: str,
+        is_approximate: bool = False,
+    ) -> list[Result]:
+        """From one pass over the rows for each repeat. Each is as if it had been asked alone."""
+        samples = [self.samples(own.population, own.outcome) for own in estimands]
+        plans = list(
+            parallel_map(
+                lambda k: list(map(estimands[k].plan, samples[k])),
+                range(len(estimands)),
+                self.n_jobs,
+            )
+        )
+        doing = doing if len(estimands) > 2 else plans[0][0].doing
+
+        is_whole = is_approximate or self._partitions[0].placement is None
+
+        def sums_of(repeat: int) -> dict[int, Terms]:
+            scores = [
+                partial(
+                    _scored,
+                    own[repeat].score,
+                    own[repeat].chunk_rows,
+                    asked.outcome,
+                    n_jobs,
+                    is_whole,
+                )
+                for own, asked in zip(plans, estimands, strict=True)
+            ]
             if is_approximate:
-                sums.append(score(_thinned(sample, estimand.population)))
-            else:
-                sums.append(partition.total(score, plan.doing))
-        return plans[0].finish(means_of(added(sums), self._multipliers, len(plans)))
+                return _each(scores, _thinned(samples[0][repeat], estimands[0].population))
+            return self._partitions[repeat].total(partial(_each, scores), doing)
+
+        n_repeats = len(self._partitions)
+        sums = added(map(sums_of, range(n_repeats)))
+        return [
+            own[0].finish(means_of(sums[k], self._multipliers, n_repeats))
+            for k, own in enumerate(plans)
+        ]
+
+
+def _each(scores: Sequence[Callable[[Chunk], Terms]], block: Chunk) -> dict[int, Terms]:
+    return {k: score(block) for k, score in enumerate(scores)}
 
 
 def _scored(
@@ -147,6 +202,7 @@ def _scored(
     most: int,
     outcome: int | None,
     n_jobs: int | None,
+    is_whole_table: bool,
     block: Chunk,
 ) -> Terms:
     """The group sums of one block. Rows x values is never held for more than `most` rows."""
@@ -156,13 +212,12 @@ def _scored(
         chunk = block if index is None else block.take(index)
         return group_sums(score(chunk), chunk.held_out.groups)
 
-    # A chunk of one fold calls only one model, but each chunk costs a table of group sums.
-    folds = [*block.by_fold(), np.flatnonzero(~block.scored)]
-    parts = [
-        part for own in folds if len(own) for part in np.array_split(own, -(-len(own) // most))
-    ]
-    is_small = len(block) <= min(most, CHUNK_ROWS)
-    return added(parallel_map(sums, [None] if is_small else parts, n_jobs))
+    most = min(most, _THREADED_ROWS) if is_whole_table else most
+    if len(block) <= most:
+        return sums(None)
+    # In order of fold, so that a chunk calls few of the models.
+    order = np.argsort(block.folds.astype(np.int16), kind="stable")
+    return added(parallel_map(sums, np.array_split(order, -(-len(order) // most)), n_jobs))
 
 
 def _thinned(sample: Chunk, population: Subgroup) -> Chunk:

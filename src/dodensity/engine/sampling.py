@@ -21,6 +21,7 @@ from dodensity.data.frames import combinations, stacked
 from dodensity.data.hashing import uniform
 from dodensity.data.kinds import is_category
 from dodensity.data.roles import Roles
+from dodensity.data.rows import Rows
 from dodensity.data.treatment import is_dose
 from dodensity.work import Work
 
@@ -36,6 +37,11 @@ _MAX_STRATA = 1000
 def sample_size(n_rows: int, n_columns: int) -> float:
     size = FULL_SAMPLE * (n_rows / FULL_SAMPLE) ** _GROWTH
     return max(size * min(1, _MAX_FULL_COLUMNS / max(n_columns, 1)), FULL_SAMPLE / 2)
+
+
+def is_sampled(rows: Rows) -> bool:
+    """Whether the rows that a study was fitted on are only part of its table."""
+    return bool(rows.design_weights.max() > 1)
 
 
 @dataclass(frozen=True)

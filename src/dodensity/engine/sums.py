@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from scipy.sparse import csc_array
 
 from dodensity.arrays import Addable, Array, Rng
+from dodensity.engine.factored import Matrix, summed
 from dodensity.inference.linearized import Linearized
 from dodensity.inference.multipliers import Multipliers
 
@@ -17,7 +17,7 @@ class Term(NamedTuple):
 
     rows: Array  # their positions within the chunk
     weights: Array
-    values: Array  # those rows x k
+    values: Matrix  # those rows x k
 
 
 # By name: a `Term`, a plain total (an array or an `Addable`), or more of these.
@@ -44,9 +44,9 @@ class Groups:
         return cls((rng.permutation(n_units) % most).astype(np.int16)[units], min(n_units, most))
 
     def add_up(self, term: Term) -> GroupSums:
-        groups, size = self.of_row[term.rows], len(term.rows)
-        matrix = csc_array((term.weights, groups, np.arange(size + 1)), (self.count, size))
-        return GroupSums(np.bincount(groups, term.weights, self.count), matrix @ term.values)
+        groups = self.of_row[term.rows]
+        totals = np.bincount(groups, term.weights, self.count)
+        return GroupSums(totals, summed(term.values, groups, term.weights, self.count))
 
 
 def group_sums(terms: Any, groups: Groups) -> Any:

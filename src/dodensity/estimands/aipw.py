@@ -15,6 +15,7 @@ import numpy as np
 
 from dodensity.arrays import Array
 from dodensity.engine.chunk import Chunk, Sample
+from dodensity.engine.factored import Matrix
 from dodensity.engine.settings import Method
 from dodensity.engine.sums import Term, Terms
 from dodensity.inference.allowances import UnseenTotals
@@ -27,8 +28,8 @@ from dodensity.nuisances.propensity import PROPENSITY
 def aipw(
     chunk: Chunk,
     weights: Weights,
-    expected: Array,
-    residuals: Array,
+    expected: Matrix,
+    residuals: Matrix,
     spreads: Array | None = None,
     remainder: Array | None = None,
 ) -> Terms:
@@ -45,7 +46,7 @@ def aipw(
     """
     needed, used = weights.needed, weights.used
     is_far = weights.unsupported[needed] > 0
-    far, values = needed[is_far], expected[is_far]
+    far, values = needed[is_far], np.asarray(expected[is_far])
     spreads = values * (1 - values) if spreads is None else spreads[is_far]
     assigned = weights.assigned.take(far)
     unsupported = assigned.by_arm(weights.unsupported[far], len(chunk.rows.treatment.arms))

@@ -9,14 +9,18 @@ import numpy as np
 
 from dodensity.arrays import Array
 from dodensity.engine.chunk import Chunk, Sample
-from dodensity.engine.estimand import CHUNK_ROWS, Plan
+from dodensity.engine.estimand import Plan
+from dodensity.engine.factored import Matrix, Product
 from dodensity.engine.nuisance import Nuisance
 from dodensity.engine.run import Engine
 from dodensity.engine.sums import Terms
 from dodensity.errors import InputError
 from dodensity.estimands.aipw import Finisher, aipw
+from dodensity.estimands.shortcuts import shortcuts
+from dodensity.estimands.thinning import Thinning
 from dodensity.inference.allowances import disagreement_factor
 from dodensity.inference.grid import Grid
+from dodensity.inference.knots import Knots
 from dodensity.interventions.base import Intervention
 from dodensity.interventions.dose import Unsupported
 from dodensity.interventions.overlap import Overlap
@@ -27,7 +31,7 @@ from dodensity.nuisances.outcome import grid_cdf
 from dodensity.results import Distribution
 from dodensity.results.context import Context
 
-_MANY_CELLS = 400  # with fewer, a chunk holds more rows in the same memory
+_CHUNK_VALUES = 4_000_000  # the rows given to the model, times their columns and cells
 
 
 @dataclass(frozen=True)
@@ -51,16 +55,21 @@ class Cdf:
         grid = sample.across_repeats((Grid, self.at, self.population), make_grid)
         n_folds, n_columns = sample.held_out.n_folds, len(rows.encoder.owners())
         factor = disagreement_factor(n_folds, n_columns, len(everyone))
-        score = _Score(weighting, grid, self.correction(sample, weighting, weights, grid), factor)
+        knots, thinning = shortcuts(sample, weighting, weights, grid)
+        correction = self.correction(sample, weighting, weights, grid)
+        score = _Score(weighting, grid, correction, factor, knots, thinning)
         finisher = Finisher.of(sample, weighting)
 
         def finish(means: Mapping[str, Any]) -> Distribution:
+            means = thinning.restored(means) if thinning else means
             return Distribution(
                 grid, finisher(means), _context(sample, weighting, means["overlap"])
             )
 
-        most = int(CHUNK_ROWS * np.clip(_MANY_CELLS / len(grid.lasts), 1, 3.5))
-        return Plan(score, finish, f"Scoring {self.at.description}", most)
+        most = _CHUNK_VALUES / (len(knots.cells if knots else grid.lasts) + 2 * n_columns)
+        if thinning:
+            most *= len(weights.needed) / len(thinning(sample, weights)[0].needed)
+        return Plan(score, finish, f"Scoring {self.at.description}", int(most))
 
     def correction(
         self, sample: Sample, weighting: Weighting, weights: Weights, grid: Grid
@@ -102,19 +111,29 @@ class _Score:
     grid: Grid
     correction: Correction
     disagreement_factor: float
+    knots: Knots | None
+    thinning: Thinning | None
 
     def __call__(self, chunk: Chunk) -> Terms:
         weights = self.weighting(chunk)
+        terms: dict[str, Any] = {"overlap": weights.overlap}
+        if self.thinning:
+            weights, controls = self.thinning(chunk, weights)
+            terms |= controls
         if not len(needed := weights.needed):
-            return {"overlap": weights.overlap}
+            return terms
         probed, second_folds, weight_errors = self._weight_errors(chunk, weights)
         # One call for each fold's model serves its own rows and those that it probes.
         X = weights.assigned.design(chunk.rows, np.r_[needed, probed])
-        both = grid_cdf(chunk, np.r_[chunk.folds[needed], second_folds], X, self.grid)
-        cdf, second = np.split(both, [len(needed)])
+        both = self._cdf(chunk, np.r_[chunk.folds[needed], second_folds], X)
+        cdf, second = both[: len(needed)], both[len(needed) :]
         remainder = weight_errors @ np.abs(second - cdf[np.searchsorted(needed, probed)])
-        terms = aipw(chunk, weights, *self.correction(chunk, weights, cdf), remainder=remainder)
-        return {**terms, "overlap": weights.overlap}
+        expected, residuals = self.correction(chunk, weights, cdf)
+        return {**terms, **aipw(chunk, weights, expected, residuals, remainder=remainder)}
+
+    def _cdf(self, chunk: Chunk, folds: Array, X: Array) -> Matrix:
+        cdf = grid_cdf(chunk, folds, X, self.grid, self.knots)
+        return Product(cdf, self.knots.interpolation) if self.knots else cdf
 
     def _weight_errors(self, chunk: Chunk, weights: Weights) -> tuple[Array, Array, Array]:
         """The probed rows whose weight is in doubt, their second folds, and arms x their errors.
@@ -131,8 +150,8 @@ class _Score:
         return index[errors > 0], probes.folds[errors > 0], by_arm[:, errors > 0]
 
 
-def _uncorrected(chunk: Chunk, weights: Weights, cdf: Array) -> tuple[Array, Array]:
-    return cdf, np.zeros((len(weights.used), cdf.shape[1]))
+def _uncorrected(chunk: Chunk, weights: Weights, cdf: Matrix) -> tuple[Matrix, Matrix]:
+    return cdf, Product(np.zeros((len(weights.used), 1)), np.zeros((1, cdf.shape[1])))
 
 
 def _context(sample: Sample, weighting: Weighting, overlap: Overlap) -> Context:

@@ -103,13 +103,20 @@ def _cross_validated(
 
 def _roughness(width: float, curve: Array, counts: Array) -> float:
     """The size of the curve's detail that is finer than this width, in standard errors."""
-    from scipy.signal import savgol_filter  # slow to import, and arms never need it
-
     # Gentle curvature is estimated well, so only what a local cubic misses counts.
     window = np.clip(2 * round(2.5 * width) + 3, 5, len(curve) - 1)
-    missed = curve - savgol_filter(curve, window, 3)
+    missed = curve - local_cubics(curve, window)
     rows_nearby = gaussian_filter1d(counts, width) * width * 2 * np.sqrt(np.pi)
     return float(np.sqrt(np.average(missed**2 * rows_nearby, weights=counts)))
+
+
+def local_cubics(curve: Array, window: int) -> Array:
+    """Savitzky and Golay's filter for an odd window. SciPy's takes most of a second to import."""
+    powers = np.vander(np.linspace(-1, 1, window), 4)
+    points = np.arange(len(curve))
+    starts = np.clip(points - window // 2, 0, len(curve) - window)
+    factors = (powers @ np.linalg.pinv(powers))[points - starts]
+    return (factors * curve[starts[:, None] + np.arange(window)]).sum(1)
 
 
 def _dose_response(sample: Chunk, code: int, doses: Array) -> Array:

@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from dodensity.arrays import Array, effective_size
+from dodensity.arrays import Array, cached_chunks, effective_size
 from dodensity.data.arms import MIN_ARM_CLUSTERS
 from dodensity.data.treatment import Treatment
 from dodensity.engine.chunk import Chunk, Sample
+from dodensity.engine.factored import Matrix
 from dodensity.errors import InputError
 from dodensity.inference.grid import Grid
 from dodensity.interventions.arm import Arm
@@ -21,6 +22,7 @@ from dodensity.interventions.population import Population
 from dodensity.interventions.weighting import Weighting
 from dodensity.nuisances.dose import DOSE_RATIO, RANKS, dose_ratio, outcome_ranks
 from dodensity.nuisances.known import is_known
+from dodensity.nuisances.profile import PROFILE
 
 _MIN_EFFECTIVE_ROWS = 8
 
@@ -37,7 +39,7 @@ class Unsupported(InputError):
 class Dose(Arm):
     """A lone dose, within an arm if the treatment has arms too."""
 
-    nuisances = (*Arm.nuisances, DOSE_RATIO, RANKS)
+    nuisances = (*Arm.nuisances, DOSE_RATIO, RANKS, PROFILE)
     balances_in_sites = False
     max_groups = 400  # it rests on fewer rows, and is asked about many times
 
@@ -73,10 +75,14 @@ class DoseWeighting(Weighting):
 
     is_exact = False
 
-    def residuals(self, chunk: Chunk, index: Array, grid: Grid, cdf: Array) -> Array:
+    def residuals(self, chunk: Chunk, index: Array, grid: Grid, cdf: Matrix) -> Matrix:
         if RANKS not in chunk:
             return super().residuals(chunk, index, grid, cdf)
-        return moved_indicators(cdf, outcome_ranks(chunk)[index]) - cdf
+        ranks, residuals = outcome_ranks(chunk)[index], np.empty(cdf.shape)
+        for rows in cached_chunks(*cdf.shape):
+            own = np.asarray(cdf[rows])
+            np.subtract(moved_indicators(own, ranks[rows]), own, out=residuals[rows])
+        return residuals
 
 
 @dataclass(frozen=True)
@@ -85,23 +91,22 @@ class KernelWeighting(DoseWeighting):
 
     kernel: Kernel = field(kw_only=True)
 
+    allows_knots = False  # a small error in a CDF can move an outcome to another cell
     warns_of_clipping = False  # some row is clipped near most doses
     propensity_name = "a relative density f(t | x) / f(t)"
 
     def propensities(self, chunk: Chunk, assigned: Assignment) -> Array:
-        ratios = dose_ratio(chunk, self.at.key, self.kernel.dose)
-        return super().propensities(chunk, assigned) * ratios
+        return self._of_any_dose(chunk)[:, 0] * dose_ratio(chunk, self.at.key, self.kernel.dose)
 
     def ratios(
         self, chunk: Chunk, index: Array, propensities: Array | None = None
     ) -> tuple[Array, Array, Array]:
         doses = chunk.rows.treatment.doses[:, 0]
         nearness = self.kernel.nearness(doses[index])
-        index = index[nearness > 0]
-        near = nearness[nearness > 0] * self.kernel.line_factors(doses[index])
-        of_arm = super().propensities(chunk, self.at.assign(chunk.rows))[index]
-        own = of_arm * dose_ratio(chunk, self.at.key, doses[index], index)
-        return index, chunk.rows.weights[index] * near, own
+        near = np.flatnonzero(nearness > 0)
+        index = index[near]
+        factors = nearness[near] * self.kernel.line_factors(doses[index])
+        return index, chunk.rows.weights[index] * factors, self._of_any_dose(chunk)[index, 1]
 
     def centred(self, sample: Sample, informative: Array) -> "KernelWeighting":
         """With the slope that turns the kernel's local mean into a local line."""
@@ -110,6 +115,16 @@ class KernelWeighting(DoseWeighting):
         doses = sample.rows.treatment.doses[index, 0]
         return replace(self, kernel=self.kernel.centred(doses, numerators / np.maximum(own, least)))
 
+    def _of_any_dose(self, chunk: Chunk) -> Array:
+        """Rows x 2: the arm's propensity, and that times the ratio at the row's own dose."""
+
+        def compute(whole: Chunk) -> Array:
+            of_arm = Weighting.propensities(self, whole, self.at.assign(whole.rows))
+            own = dose_ratio(whole, self.at.key, whole.rows.treatment.doses[:, 0])
+            return np.array([of_arm, of_arm * own]).T
+
+        return chunk.shared((KernelWeighting, self.at.key, self.population), compute)
+
     def dose_position(self, sample: Sample) -> float:
         return float(np.mean(sample.everyone.rows.treatment.doses < self.kernel.dose))
 
@@ -117,7 +132,10 @@ class KernelWeighting(DoseWeighting):
 def moved_indicators(model_cdf: Array, ranks: Array) -> Array:
     """Rows x cells of 1{the moved outcome <= y}. A tie is spread over the span of its two ranks."""
     span = np.maximum(ranks[:, 1:] - ranks[:, :1], 1e-14)
-    moved = np.clip((model_cdf - ranks[:, 1:]) / span + 1, 0, 1)
+    moved = model_cdf - ranks[:, 1:]  # in place from here on: this runs on every row and cell
+    moved *= 1 / span
+    moved += 1
+    np.clip(moved, 0, 1, out=moved)
     moved[:, -1] = 1
     return moved
 

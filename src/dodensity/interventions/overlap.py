@@ -47,10 +47,12 @@ class Overlap(Addable):
             weights.sum(),
             float(weights @ (weights / rows.design_weights)),
         )
-        counted = (members > 0, unsupported > 0, clipped, ~rows.observed)
-        arms, counts = rows.treatment.arms, (rows.design_weights[own].sum() for own in counted)
-        by_arm = np.bincount(arms.codes[missing], rows.design_weights[missing], len(arms))
-        return cls(by_arm, *totals, *counts)
+        arms, counts = rows.treatment.arms, rows.design_weights
+        n_members, n_unsupported, n_incomplete = (
+            float(counts @ own) for own in (members > 0, unsupported > 0, ~rows.observed)
+        )
+        by_arm = np.bincount(arms.codes[missing], counts[missing], len(arms))
+        return cls(by_arm, *totals, n_members, n_unsupported, counts[clipped].sum(), n_incomplete)
 
     @property
     def effective_size(self) -> float:

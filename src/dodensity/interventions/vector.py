@@ -9,10 +9,12 @@ from functools import partial
 from typing import Any, Self
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from dodensity.arrays import WIDE_CHUNK_ROWS, Array, chunks, thinned
 from dodensity.data.treatment import Treatment
 from dodensity.engine.chunk import Chunk, Sample
+from dodensity.engine.factored import Matrix, Product
 from dodensity.engine.settings import Method
 from dodensity.errors import InputError
 from dodensity.inference.grid import Grid
@@ -108,6 +110,9 @@ class TrendWeighting(DoseWeighting):
     def correction(self, sample: Sample, weights: Weights, grid: Grid) -> Correction:
         return _Recalibration.of(self, sample, weights, grid)
 
+    def recalibrated(self, chunk: Chunk, index: Array, cdf: Array) -> Array:
+        return self.residual_cdf(self.thresholds(self.moved_features(chunk, index), cdf))
+
     def moved_features(self, chunk: Chunk, index: Array) -> Array:
         """Rows x features, had the rows received these doses."""
         trend, X = self.trend, self.at.assign(chunk.rows).design(chunk.rows, index)
@@ -169,13 +174,14 @@ class _Recalibration:
         )
         return cls(weighting, by_residual - mean, by_coefficient)
 
-    def __call__(self, chunk: Chunk, weights: Weights, cdf: Array) -> tuple[Array, Array]:
-        weighting = self.weighting
-        thresholds = weighting.thresholds(weighting.moved_features(chunk, weights.needed), cdf)
-        node, products = _inputs(weighting.trend, chunk, weights.used)
-        return weighting.residual_cdf(thresholds), self.by_residual[
-            node
-        ] - products @ self.by_coefficient
+    def __call__(self, chunk: Chunk, weights: Weights, cdf: Matrix) -> tuple[Matrix, Matrix]:
+        recalibrated = partial(self.weighting.recalibrated, chunk, weights.needed)
+        is_at_knots = isinstance(cdf, Product)
+        cdf = replace(cdf, left=recalibrated(cdf.left)) if is_at_knots else recalibrated(cdf)
+        node, products = _inputs(self.weighting.trend, chunk, weights.used)
+        shape = (len(node), len(self.by_residual))
+        at_node = csr_array((np.ones(len(node)), node, np.arange(len(node) + 1)), shape)
+        return cdf, Product(at_node, self.by_residual) - Product(products, self.by_coefficient)
 
 
 def _inputs(trend: RankTrend, chunk: Chunk, index: Array) -> tuple[Array, Array]:

@@ -10,6 +10,7 @@ import numpy as np
 from dodensity.arrays import Array
 from dodensity.data.arms import MIN_ARM_ROWS
 from dodensity.engine.chunk import Chunk, Sample
+from dodensity.engine.factored import Indicators, Matrix
 from dodensity.errors import InputError
 from dodensity.inference.grid import Grid
 from dodensity.interventions.assignment import Assignment
@@ -66,7 +67,7 @@ class Weights:
 
 
 # From the model's CDF on the needed rows: the CDF to average, and the used rows' residuals.
-Correction = Callable[[Chunk, Weights, Array], tuple[Array, Array]]
+Correction = Callable[[Chunk, Weights, Matrix], tuple[Matrix, Matrix]]
 
 
 @dataclass(frozen=True)
@@ -79,6 +80,7 @@ class Weighting:
 
     is_exact: ClassVar[bool] = True  # whether weighted rows had just the treatment assigned
     is_doubly_robust: ClassVar[bool] = True
+    allows_knots: ClassVar[bool] = True  # whether its correction is smooth in the model's CDF
     warns_of_clipping: ClassVar[bool] = True
     propensity_name: ClassVar[str] = "a propensity"
 
@@ -124,12 +126,16 @@ class Weighting:
         """The weights of an analysis that ignored the confounders."""
         return chunk.rows.weights * (weights.weights != 0)
 
-    def residuals(self, chunk: Chunk, index: Array, grid: Grid, cdf: Array) -> Array:
+    def residuals(self, chunk: Chunk, index: Array, grid: Grid, cdf: Matrix) -> Matrix:
         """Rows x cells of 1{Y <= y} - F(y), given the model's F under the assigned treatment."""
-        return (chunk.rows.outcome[index, None] <= grid.lasts) - cdf
+        return Indicators(chunk.rows.outcome[index], grid.lasts) - cdf
 
     def correction(self, sample: Sample, weights: Weights, grid: Grid) -> Correction:
         return partial(self._by_residuals, grid)
+
+    def recalibrated(self, chunk: Chunk, index: Array, cdf: Array) -> Array:
+        """What the correction makes of some rows' CDFs before they are averaged, value by value."""
+        return cdf
 
     def dose_position(self, sample: Sample) -> float:
         """How far along its range a lone dose is, from 0 to 1."""
@@ -196,8 +202,8 @@ class Weighting:
         ]
 
     def _by_residuals(
-        self, grid: Grid, chunk: Chunk, weights: Weights, cdf: Array
-    ) -> tuple[Array, Array]:
+        self, grid: Grid, chunk: Chunk, weights: Weights, cdf: Matrix
+    ) -> tuple[Matrix, Matrix]:
         return cdf, self.residuals(chunk, weights.used, grid, cdf[weights.is_used])
 
 

@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
-from dodensity.arrays import CHUNK_ROWS, WIDE_CHUNK_ROWS, Array, Rng, chunks, mean_of
+from dodensity.arrays import Array, Rng, chunks, mean_of, rows_per_call
 from dodensity.data.checks import checked_weights, probabilities
 from dodensity.data.encoding import Encoder
 from dodensity.errors import InputError
@@ -352,9 +352,12 @@ class ConditionalDensity(BaseEstimator, ABC):
         at = as_data(at)
         compact = self._compact(X, len(np.atleast_1d(at)))
         values = checked_values(at, len(compact))
-        result = np.empty((len(compact), values.shape[1]))
-        for rows in chunks(len(compact), WIDE_CHUNK_ROWS if values.shape[1] < 32 else CHUNK_ROWS):
-            result[rows] = ask(
-                self.laws(compact[rows]), values if len(values) == 1 else values[rows]
-            )
+        most = rows_per_call(values.shape[1])
+        if 0 < len(compact) <= most:
+            result = ask(self.laws(compact), values)
+        else:
+            result = np.empty((len(compact), values.shape[1]))
+            for rows in chunks(len(compact), most):
+                own = values if len(values) == 1 else values[rows]
+                result[rows] = ask(self.laws(compact[rows]), own)
         return result if np.ndim(at) == 2 else result[:, 0]

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dodensity.arrays import Array
+from dodensity.arrays import Array, cached_chunks
 
 _SCALE = 4.0  # `squash` is nearly linear for scores well below this
 
@@ -59,9 +59,16 @@ class Histograms:
         """The CDF at these positions, which it overwrites."""
         if len(position) < len(self.masses):
             position = np.repeat(position, len(self.masses), 0)
-        cell = position.astype(np.intp)
-        position -= cell
-        cell = self._flat(cell)
+        if len(self.masses) == 1:
+            return self._cdf(position)
+        for rows in cached_chunks(len(position), position.shape[1] + self.masses.shape[1]):
+            Histograms(self.masses[rows])._cdf(position[rows])
+        return position
+
+    def _cdf(self, position: Array) -> Array:
+        whole = np.floor(position)
+        position -= whole
+        cell = self._flat(whole.astype(np.intp))
         position *= self.masses.take(cell)
         position += (self.masses.cumsum(1) - self.masses).take(cell)
         return position

@@ -178,17 +178,21 @@ class OutcomeLaws:
 
     def cdf(self, y: Array) -> Array:
         continuous, masses = self.model.continuous, self.model.masses
-        cdf = np.zeros(np.broadcast_shapes(y.shape, (len(self.shares), 1)))
         if continuous and self.scores:
             low, high = continuous.rounding.bounds
             cdf = self.scores.cdf(continuous.transform(continuous.rounding.upper_edge(y)))
-            np.copyto(cdf, 0.0, where=y < low)
-            np.copyto(cdf, 1.0, where=y >= high)
+            for value, is_beyond in ((0.0, y < low), (1.0, y >= high)):
+                if is_beyond.any():
+                    np.copyto(cdf, value, where=is_beyond)
+        else:
+            cdf = np.zeros(np.broadcast_shapes(y.shape, (len(self.shares), 1)))
         if len(masses):
             cdf *= self.shares[:, -1:]
-            for k, mass in enumerate(masses):
-                cdf += self.shares[:, [k]] * (y >= mass)
-        return np.minimum(cdf, 1, out=cdf)
+            if len(y) == 1:
+                cdf += self.shares[:, :-1] @ (1.0 * (y >= masses[:, None]))
+            else:
+                cdf += sum(self.shares[:, [k]] * (y >= mass) for k, mass in enumerate(masses))
+        return np.clip(cdf, 0, 1, out=cdf)
 
     def logpdf(self, y: Array) -> Array:
         continuous, support = self.model.continuous, self.model.support

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import logsumexp, ndtr, ndtri
 
-from dodensity.arrays import Array
+from dodensity.arrays import Array, cached_chunks
 from dodensity.models.outcome import Laws
 from dodensity.models.roots import solve_increasing
 
@@ -31,10 +31,18 @@ class Shifted:
     noise: Laws
 
     def cdf(self, y: Array) -> Array:
-        ranks = [
-            self.noise.cdf((y - c) / s) for c, s in zip(self.centres, self.spreads, strict=True)
-        ]
-        return ranks[0] if len(ranks) == 1 else (self.shares * ranks).sum(0)
+        cdf: Array = np.empty(np.broadcast_shapes(y.shape, self.centres.shape[1:]))
+        y = np.broadcast_to(y, cdf.shape)
+        centres, precisions, shares = (
+            np.broadcast_to(own, (len(own), len(cdf), 1))
+            for own in (self.centres, 1 / self.spreads, self.shares)
+        )
+        for rows in cached_chunks(len(cdf), len(shares) * cdf.shape[1]):
+            standardised = y[rows] - centres[:, rows]
+            standardised *= precisions[:, rows]
+            ranks = self.noise.cdf(standardised)
+            cdf[rows] = ranks[0] if len(ranks) == 1 else (shares[:, rows] * ranks).sum(0)
+        return cdf
 
     def logpdf(self, y: Array) -> Array:
         copies = self.noise.logpdf((y - self.centres) / self.spreads) - np.log(self.spreads)

@@ -18,7 +18,7 @@ from dodensity.models import MCD
 from dodensity.models.seeding import fit_density
 from dodensity.nuisances.classifier import Classifier
 from dodensity.nuisances.known import is_known
-from dodensity.nuisances.outcome import OUTCOME, prognostic_design, training_set
+from dodensity.nuisances.outcome import OUTCOME, marginal_models, prognostic_design, training_set
 
 _MODEL_BINS = 16
 _CLASSIFIER_BINS = 8  # a classifier shares nothing between bins, so it gets fewer
@@ -165,7 +165,7 @@ def outcome_ranks(chunk: Chunk) -> Array:
 def _ranks(model: Any, rows: Rows) -> Array:
     supports, index = rows.supports, np.flatnonzero(rows.observed)
     ranks, X = np.zeros((len(rows), len(supports), 2)), rows.own_design(index)
-    for j, y in enumerate(rows.outcomes[index].T if len(index) else ()):
-        own = model.marginal(j) if supports[1:] else model
+    for j, own in enumerate(marginal_models(model, rows) if len(index) else ()):
+        y = rows.outcomes[index, j]
         ranks[index, j] = own.cdf(X, np.c_[supports[j].just_below(y), y])
     return ranks

@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from dodensity.arrays import Array
+from dodensity.arrays import Array, chunks, rows_per_call
 from dodensity.data.rows import Rows
 from dodensity.engine.chunk import Chunk
 from dodensity.engine.nuisance import Nuisance, Training
 from dodensity.inference.grid import Grid
+from dodensity.inference.knots import Knots
 from dodensity.learners import TrainingSet
 from dodensity.models.seeding import fit_density
 
@@ -44,21 +45,27 @@ def outcome_models(chunk: Chunk) -> list[Any]:
     return models if chunk.outcome is None else [model.marginal(chunk.outcome) for model in models]
 
 
+def marginal_models(model: Any, rows: Rows) -> list[Any]:
+    """One fold's model of each outcome."""
+    return list(map(model.marginal, range(len(rows.supports)))) if rows.supports[1:] else [model]
+
+
 def model_cdf(chunk: Chunk, folds: Array, X: Array, y: Array) -> Array:
     """Rows x values of y, each row by the model of the fold given for it. Without models, 0."""
     models, folds = outcome_models(chunk), np.maximum(folds, 0)
-    present = np.flatnonzero(np.bincount(folds)).tolist() if models else []
-    if len(present) == 1:
-        return np.array(models[present[0]].cdf(X, y[None, :]), float, copy=None)
-    cdf = np.zeros((len(X), len(y)))
-    for fold in present:
-        cdf[folds == fold] = models[fold].cdf(X[folds == fold], y[None, :])
+    if not models:
+        return np.zeros((len(X), len(y)))
+    cdf = np.empty((len(X), len(y)))
+    for fold, model in enumerate(models):
+        index = np.flatnonzero(folds == fold)
+        for part in (index[rows] for rows in chunks(len(index), rows_per_call(len(y)))):
+            cdf[part] = model.cdf(X.take(part, axis=0), y[None, :])
     return cdf
 
 
-def grid_cdf(chunk: Chunk, folds: Array, X: Array, grid: Grid) -> Array:
-    """Rows x cells. Whatever a model puts beyond the observed range goes to its end."""
-    cdf = model_cdf(chunk, folds, X, grid.lasts)
+def grid_cdf(chunk: Chunk, folds: Array, X: Array, grid: Grid, knots: Knots | None = None) -> Array:
+    """Rows x cells, or x knots. Whatever a model puts beyond the observed range goes to its end."""
+    cdf = model_cdf(chunk, folds, X, grid.lasts[knots.cells] if knots else grid.lasts)
     cdf[:, -1] = 1
     return cdf
 
