@@ -72,6 +72,17 @@ def test_what_only_some_partitions_show(client):
     assert_same(*(fit(own, confounders=["g", "b"], folds=2) for own in tables))
 
 
+def test_blocks_that_share_a_task_change_nothing(client, monkeypatch):
+    monkeypatch.setattr(cluster.remote, "_TASKS_PER_THREAD", 1)
+    table = messy(9000)
+    local = fit(table, **OPTIONS)
+    for data in (partitioned(table, [0, 1, 2500, 2500, 8000]), table):
+        remote = fit(data, **OPTIONS, scheduler=client)
+        assert len(remote._engine._partitions[0].blocks.items) == 3  # of five blocks
+        assert_same(remote, local, "on", "off")
+        np.testing.assert_array_equal(remote.row_positions, local.row_positions)
+
+
 def test_doses_and_several_outcomes(client):
     table = dosed(5000).assign(u=np.random.default_rng(9).normal(size=5000))
     frame = partitioned(table, [1234])

@@ -39,8 +39,18 @@ def _extremes(column: pd.Series, is_detailed: bool) -> Array:
             rows.append(firsts[words.to_numpy()][:MAX_LEVELS])
         if is_text or len(firsts) <= MAX_LEVELS:
             return np.concatenate([*rows, firsts[: MAX_LEVELS + 1]])
-        order = given[cells.argsort(kind="stable").to_numpy()]
+        is_outer = _is_near_an_end(cells)
+        order = given[is_outer][cells[is_outer].argsort(kind="stable").to_numpy()]
         rows += [order[:_EXTREMES], order[-_EXTREMES:]]
     elif len(cells):
         rows.append(given[[cells.argmin(), cells.argmax()]])
     return np.concatenate(rows)
+
+
+def _is_near_an_end(cells: pd.Series) -> Array:
+    """True at least for the extremes, so that only a few cells need to be sorted."""
+    if (values := cells.to_numpy()).dtype.kind not in "fiu":
+        return np.ones(len(values), bool)
+    ends = [_EXTREMES, len(values) - 1 - _EXTREMES]
+    low, high = np.partition(values, ends)[ends]
+    return (values <= low) | (values >= high)

@@ -75,12 +75,12 @@ class Table:
         with unreadable(self.path) if self.path else nullcontext():
             partitions = self.source.partitions(list(map(self.header.find, names)))
             blocks = workers.holding_blocks(partitions, _index(names))
-        (top,) = replace(blocks, items=blocks.items[:1]).collect(lambda own: own.head(_TOP_ROWS))
+        top, *_ = replace(blocks, items=blocks.items[:1]).collect(lambda own: own.head(_TOP_ROWS))
         float32_labels = [name for name, column in top.items() if _has_float32_labels(column)]
         blocks = blocks.map(
             partial(_tidied, float32_labels=float32_labels, is_file=self.path is not None)
         )
-        step = len(blocks.items)
+        step = len(blocks.collect(len))
         spread = blocks.collect(lambda block: block.iloc[::step])
         return blocks, stacked([*spread, extreme_rows(blocks, detailed)])
 

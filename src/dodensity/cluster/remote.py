@@ -7,6 +7,7 @@ the worker that held it is lost.
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain
 from typing import Any, Self
 
 import cloudpickle
@@ -15,12 +16,15 @@ import numpy as np
 import pandas as pd
 from distributed import Client, Future, as_completed, default_client
 
+from dodensity.arrays import Array, chunks
+from dodensity.cluster.allocator import reusing_memory
 from dodensity.errors import InputError
 from dodensity.progress import progress_bar
 from dodensity.threads import parallel_map
 from dodensity.work import Work, added, block_bounds
 
 _FAN_IN = 8
+_MAX_BUNDLE, _TASKS_PER_THREAD = 8, 8  # with fewer tasks, workers would wait for each other
 _CONNECT_SECONDS = 10
 
 
@@ -44,34 +48,35 @@ def connect(scheduler: Any) -> Client | None:
 
 @dataclass(frozen=True, kw_only=True)
 class RemoteWork(Work):
-    """`Work` whose items are Dask futures."""
+    """`Work` whose `items` are Dask futures, each of a bundle of consecutive items.
+
+    A task costs the scheduler more than most steps cost on one block.
+    """
 
     client: Client
 
     def holding(self, items: Iterable[Any]) -> Self:
-        return replace(self, items=list(map(self._sent, items)))
+        return replace(self, items=list(map(self._sent, self._bundled(list(items)))))
 
     def holding_blocks(self, partitions: list[Any], names: pd.Index) -> Self:
         """The rows of delayed frames, cut into blocks and indexed by their position."""
         futures = self.client.compute(partitions)
-        sizes, types = zip(
-            *replace(self, items=futures).collect(_length_and_types, "Reading"), strict=True
-        )
-        ends, blocks = np.cumsum([0, *sizes]).tolist(), []
-        join = self._sent(partial(_block, names, _shared_categories(types)))
-        for start, stop in block_bounds(ends[-1]):
+        described = [self._submit(_length_and_types, future) for future in futures]
+        sizes, types = zip(*self.client.gather(self._finished(described, "Reading")), strict=True)
+        ends, bundles = np.cumsum([0, *sizes]).tolist(), []
+        join = self._sent(partial(_blocks, names, _shared_categories(types)))
+        for bounds in self._bundled(block_bounds(ends[-1])):
+            start, stop = bounds[0][0], bounds[-1][1]
             own = [k for k in range(len(futures)) if ends[k] < stop and ends[k + 1] > start] or [0]
-            blocks.append(
-                self._submit(_call, join, start, stop, ends[own[0]], *(futures[k] for k in own))
-            )
-        return replace(self, items=blocks)
+            frames = (futures[k] for k in own)
+            bundles.append(self._submit(_call, join, np.array(bounds), ends[own[0]], *frames))
+        return replace(self, items=bundles)
 
     def map(self, function: Callable[[Any], Any], doing: str = "") -> Self:
-        return replace(self, items=self._finished(self._applied(function), doing))
+        return replace(self, items=self._finished(self._applied(list, function), doing))
 
     def total(self, function: Callable[[Any], Any], doing: str = "") -> Any:
-        sums = self._summed(self._applied(function))
-        watched = sums
+        sums = watched = self._applied(added, function)
         while len(sums) > 1:
             sums = self._summed(sums)
         self._finished(watched, doing)
@@ -83,14 +88,25 @@ class RemoteWork(Work):
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickles as local `Work` with the items themselves, so a study outlives the cluster."""
-        return Work, (self.client.gather(self.items), self.n_jobs, self.progress)
+        return Work, (list(self._gathered()), self.n_jobs, self.progress)
 
     def _results(self, function: Callable[[Any], Any], doing: str) -> Iterator[Any]:
-        return iter(self.client.gather(self.map(function, doing).items))
+        return self.map(function, doing)._gathered()
 
-    def _applied(self, function: Callable[[Any], Any]) -> list[Future]:
-        shared = self._sent(function)
-        return [self._submit(_call, shared, item) for item in self.items]
+    def _gathered(self) -> Iterator[Any]:
+        return chain.from_iterable(self.client.gather(self.items))
+
+    def _applied(
+        self, combine: Callable[[Iterable[Any]], Any], function: Callable[[Any], Any]
+    ) -> list[Future]:
+        """For each bundle, the function's results on its items, combined."""
+        shared = self._sent(partial(_on_bundle, combine, function))
+        return [self._submit(_call, shared, bundle) for bundle in self.items]
+
+    def _bundled(self, items: list[Any]) -> list[list[Any]]:
+        n_threads = max(sum(self.client.nthreads().values()), 1)
+        size = int(np.clip(len(items) // (_TASKS_PER_THREAD * n_threads), 1, _MAX_BUNDLE))
+        return [items[part] for part in chunks(len(items), size)]
 
     def _summed(self, futures: list[Future]) -> list[Future]:
         starts = range(0, len(futures), _FAN_IN)
@@ -119,8 +135,15 @@ class RemoteWork(Work):
 
 def _call(function: Callable[..., Any], *arguments: Any) -> Any:
     """Calls a function on a worker, under the same limits on threads as locally."""
-    (result,) = parallel_map(lambda own: function(*own), [arguments], 1)
+    with reusing_memory():
+        (result,) = parallel_map(lambda own: function(*own), [arguments], 1)
     return result
+
+
+def _on_bundle(
+    combine: Callable[[Iterable[Any]], Any], function: Callable[[Any], Any], bundle: list[Any]
+) -> Any:
+    return combine(map(function, bundle))
 
 
 def _length_and_types(frame: pd.DataFrame) -> tuple[int, list[Any]]:
@@ -143,14 +166,20 @@ def _shared_categories(types: Sequence[list[Any]]) -> dict[int, pd.CategoricalDt
     return shared
 
 
+def _blocks(
+    names: pd.Index, types: dict[int, Any], bounds: Array, first: int, *frames: Any
+) -> list[pd.DataFrame]:
+    return [_block(names, types, start, stop, first, *frames) for start, stop in bounds.tolist()]
+
+
 def _block(
     names: pd.Index, types: dict[int, Any], start: int, stop: int, first: int, *frames: Any
 ) -> pd.DataFrame:
     """The rows from `start` to `stop`, of consecutive partitions that begin at row `first`."""
     pieces: list[pd.DataFrame] = []
     for frame in frames:
-        if len(frame) or not pieces:
-            piece = frame.iloc[max(start - first, 0) : stop - first]
+        piece = frame.iloc[max(start - first, 0) : max(stop - first, 0)]
+        if len(piece) or start == stop:
             pieces.append(piece.set_axis(range(len(names)), axis=1).astype(types))
         first += len(frame)
     block = pd.concat(pieces, ignore_index=True).set_axis(names, axis=1)
