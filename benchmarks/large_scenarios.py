@@ -61,6 +61,16 @@ def large(kind, n_columns=20):
 KINDS = ("arms", "dose", "two doses", "two outcomes")
 
 
+def rugged_doses(n_rows, seed):
+    """An outcome that needs trees and a varying shape, and that has a floor and a ceiling."""
+    table, rng = large("dose", 10).table(n_rows, seed), np.random.default_rng([seed, 10])
+    x, t = table.filter(regex="^x").to_numpy().T, table.t0.to_numpy()
+    corner = (x[3] > 0.3) & (x[5] < 0.5) & (x[6] > -0.4) & (t > 0.2)
+    skewed = np.sign(x[1] + 0.5 * t) * (rng.exponential(size=n_rows) - 1)
+    y = table.y + 2 * np.sin(2 * x[0] * x[1]) * (x[2] > 0) + 2 * corner + 2 * skewed
+    return table.assign(y=np.clip(50 + 10 * y, 10, 100))
+
+
 def write_adverts(path, n=ADVERT_ROWS, seed=0):
     """A file with the columns of the Criteo uplift data.
 
