@@ -68,12 +68,15 @@ class TrendTerms:
 
     def of_doses(self, X: Array) -> Array:
         """Rows x terms, the intercept first."""
-        return evaluate(self.terms, self.basis.atoms(X)).T
+        needed = {atom for term in self.terms for atom in term}
+        return evaluate(self.terms, self.basis.atoms(X, needed)).T
 
     def of_confounders(self, X: Array) -> Array:
         """Rows x expectations."""
         confounders = X[:, self.n_treatment_columns :]
-        return np.array([e.predict(e.basis.atoms(confounders)) for e in self.expectations]).T
+        bases = {id(own.basis): own.basis for own in self.expectations}  # most share one
+        atoms = {key: basis.atoms(confounders) for key, basis in bases.items()}
+        return np.array([own.predict(atoms[id(own.basis)]) for own in self.expectations]).T
 
 
 @dataclass(frozen=True)

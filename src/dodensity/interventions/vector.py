@@ -111,7 +111,11 @@ class TrendWeighting(DoseWeighting):
         return _Recalibration.of(self, sample, weights, grid)
 
     def recalibrated(self, chunk: Chunk, index: Array, cdf: Array) -> Array:
-        return self.residual_cdf(self.thresholds(self.moved_features(chunk, index), cdf))
+        recalibrated = np.empty_like(cdf)
+        for part in chunks(len(index), WIDE_CHUNK_ROWS):
+            moved = self.moved_features(chunk, index[part])
+            recalibrated[part] = self.residual_cdf(self.thresholds(moved, cdf[part]))
+        return recalibrated
 
     def moved_features(self, chunk: Chunk, index: Array) -> Array:
         """Rows x features, had the rows received these doses."""

@@ -16,6 +16,7 @@ from dodensity.learners.trees import lightgbm
 _MAX_LEAVES = 32
 _ALL = 2**_MAX_LEAVES - 1
 _CACHED_MASKS = 100_000
+_FEW_CUTS = 100
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,7 @@ class Ensemble:
     def predict(self, X: Array) -> Array:
         """The raw score of each row. `X` must be finite."""
         starts = _MAX_LEAVES * np.arange(len(self.leaves))
-        passed = [np.searchsorted(cuts, X[:, column]) for column, cuts, _ in self.tables]
+        passed = [_n_below(cuts, X[:, column]) for column, cuts, _ in self.tables]
         sums = np.empty(len(X))
         for rows in chunks(len(X), _CACHED_MASKS // len(starts) + 1):
             masks = np.full((len(sums[rows]), len(starts)), _ALL, np.uint32)
@@ -56,6 +57,14 @@ class Ensemble:
             firsts = np.bitwise_count(~masks & (masks - 1))
             sums[rows] = self.leaves.take(firsts + starts).sum(1)
         return sums
+
+
+def _n_below(cuts: Array, x: Array) -> Array:
+    """Comparing with every cut beats a binary search, whose branches cannot be predicted."""
+    if len(cuts) > _FEW_CUTS:
+        return np.searchsorted(cuts, x)
+    is_below = cuts[:, None] < np.ascontiguousarray(x, float)
+    return is_below.view(np.uint8).sum(0, np.uint8)
 
 
 def _table(splits: list[tuple[float, int, int]], n_trees: int) -> tuple[Array, Array]:
