@@ -14,6 +14,7 @@ from dodensity import work
 from dodensity.engine import run, sampling
 from dodensity.engine.factored import Indicators, Product, summed
 from dodensity.estimands import cdf
+from dodensity.estimands.shortcuts import Shortcuts
 from dodensity.estimands.thinning import BinaryThinning, DoseThinning, dose
 from dodensity.inference.knots import Knots
 from dodensity.interventions.bandwidth import local_cubics
@@ -37,7 +38,7 @@ def quick_and_full(study, *question):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(cdf, "shortcuts", lambda *given: taken.append(choose(*given)) or taken[-1])
         quick = copy_of(study).do(*question)
-        patch.setattr(cdf, "shortcuts", lambda *given: (None, None))
+        patch.setattr(cdf, "shortcuts", lambda *given: Shortcuts())
         return quick, copy_of(study).do(*question), taken[0]
 
 
@@ -93,14 +94,30 @@ def test_laws_that_are_too_narrow_get_no_knots():
 def test_knots_move_no_answer(kind, options):
     table = confounded(5000)
     table["y"] = outcome_of_kind(kind, table.t + oracles.signal(table), np.random.default_rng(1))
-    quick, full, (knots, _) = quick_and_full(fit(table, folds=2, **options), 1)
+    quick, full, (knots, *_) = quick_and_full(fit(table, folds=2, **options), 1)
     assert len(knots.cells) < len(full._grid.lasts) / 3
     assert_alike(quick, full, 0.05)
 
 
+@pytest.mark.parametrize(
+    ("change", "options", "errors"),
+    [
+        (np.exp, {}, 0.05),
+        (lambda y: y.round(2), {}, 0.35),  # ties are broken at random
+        (lambda y: y.clip(-1, 3), {}, None),
+        (lambda y: y, {"model": FixedNormal()}, None),
+    ],
+)
+def test_quantiles_move_outcomes_to_a_dose_as_cdfs_do(change, options, errors):
+    study = fit(dosed(5000).assign(y=lambda rows: change(rows.y)), folds=2, **options)
+    quick, full, (_, _, mover) = quick_and_full(study, 0.5)
+    assert (mover is None) == (errors is None)
+    assert_alike(quick, full, errors or 1e-9)
+
+
 def test_knots_serve_several_doses():
     study = fit(cases.two_doses(5000), treatment=["t", "u"], folds=2)
-    quick, full, (knots, _) = quick_and_full(study, (1, 0))
+    quick, full, (knots, *_) = quick_and_full(study, (1, 0))
     assert knots is not None
     assert_alike(quick, full, 0.1)
 
@@ -118,7 +135,7 @@ def large():
 
 @pytest.mark.parametrize("among", [None, {"t": 1}])
 def test_a_rare_event_is_modelled_in_few_rows(large, among):
-    quick, full, (_, thinning) = quick_and_full(large["event"], 0, among)
+    quick, full, (_, thinning, _) = quick_and_full(large["event"], 0, among)
     assert isinstance(thinning, BinaryThinning)
     # It adds up to 1% to the variance, which is noise of a tenth of a standard error.
     assert_alike(quick, full, 0.35, [0.5])
@@ -127,7 +144,7 @@ def test_a_rare_event_is_modelled_in_few_rows(large, among):
 
 @pytest.mark.parametrize("t", [-1.5, 0.3])
 def test_a_dose_averages_the_model_over_few_rows(large, t):
-    quick, full, (_, thinning) = quick_and_full(large["dose"], t)
+    quick, full, (_, thinning, _) = quick_and_full(large["dose"], t)
     assert isinstance(thinning, DoseThinning) and thinning.rate < 0.2
     assert_alike(quick, full, 0.35)
 
@@ -137,7 +154,7 @@ def test_the_noise_of_too_few_rows_is_in_the_interval(large, monkeypatch):
     monkeypatch.setattr(dose, "MIN_DRAWN", 600)
     monkeypatch.setattr(dose, "_FOR_TAILS", 0)
     monkeypatch.setattr(dose, "_RIDGE", 1e12)  # so that the control takes no noise away
-    quick, full, (_, thinning) = quick_and_full(large["dose"], 0)
+    quick, full, (_, thinning, _) = quick_and_full(large["dose"], 0)
     signal = oracles.signal(dosed(60_000))
     added = signal.var() / (60_000 * thinning.rate)
     found = quick.mean().std_error ** 2 - full.mean().std_error ** 2

@@ -10,12 +10,13 @@ import numpy as np
 from dodensity.arrays import Array
 from dodensity.engine.chunk import Chunk, Sample
 from dodensity.engine.estimand import Plan
-from dodensity.engine.factored import Matrix, Product
+from dodensity.engine.factored import Indicators, Matrix, Product
 from dodensity.engine.nuisance import Nuisance
 from dodensity.engine.run import Engine
 from dodensity.engine.sums import Terms
 from dodensity.errors import InputError
 from dodensity.estimands.aipw import Finisher, aipw
+from dodensity.estimands.moving import Mover
 from dodensity.estimands.shortcuts import shortcuts
 from dodensity.estimands.thinning import Thinning
 from dodensity.inference.allowances import disagreement_factor
@@ -55,9 +56,9 @@ class Cdf:
         grid = sample.across_repeats((Grid, self.at, self.population), make_grid)
         n_folds, n_columns = sample.held_out.n_folds, len(rows.encoder.owners())
         factor = disagreement_factor(n_folds, n_columns, len(everyone))
-        knots, thinning = shortcuts(sample, weighting, weights, grid)
+        knots, thinning, mover = shortcuts(sample, weighting, weights, grid)
         correction = self.correction(sample, weighting, weights, grid)
-        score = _Score(weighting, grid, correction, factor, knots, thinning)
+        score = _Score(weighting, grid, correction, factor, knots, thinning, mover)
         finisher = Finisher.of(sample, weighting)
 
         def finish(means: Mapping[str, Any]) -> Distribution:
@@ -113,6 +114,7 @@ class _Score:
     disagreement_factor: float
     knots: Knots | None
     thinning: Thinning | None
+    mover: Mover | None
 
     def __call__(self, chunk: Chunk) -> Terms:
         weights = self.weighting(chunk)
@@ -124,16 +126,29 @@ class _Score:
             return terms
         probed, second_folds, weight_errors = self._weight_errors(chunk, weights)
         # One call for each fold's model serves its own rows and those that it probes.
-        X = weights.assigned.design(chunk.rows, np.r_[needed, probed])
-        both = self._cdf(chunk, np.r_[chunk.folds[needed], second_folds], X)
+        index, folds = np.r_[needed, probed], np.r_[chunk.folds[needed], second_folds]
+        both, moved = self._modelled(
+            chunk, index, folds, weights.assigned.design(chunk.rows, index)
+        )
         cdf, second = both[: len(needed)], both[len(needed) :]
         remainder = weight_errors @ np.abs(second - cdf[np.searchsorted(needed, probed)])
-        expected, residuals = self.correction(chunk, weights, cdf)
-        return {**terms, **aipw(chunk, weights, expected, residuals, remainder=remainder)}
+        if moved is None:
+            cdf, residuals = self.correction(chunk, weights, cdf)
+        else:
+            used = np.flatnonzero(weights.is_used)
+            residuals = Indicators(moved[used], self.grid.lasts) - cdf[used]
+        return {**terms, **aipw(chunk, weights, cdf, residuals, remainder=remainder)}
 
-    def _cdf(self, chunk: Chunk, folds: Array, X: Array) -> Matrix:
-        cdf = grid_cdf(chunk, folds, X, self.grid, self.knots)
-        return Product(cdf, self.knots.interpolation) if self.knots else cdf
+    def _modelled(
+        self, chunk: Chunk, index: Array, folds: Array, X: Array
+    ) -> tuple[Matrix, Array | None]:
+        """Rows x cells of the model's CDF, and the moved outcomes if there is a mover."""
+        grid, knots, moved = self.grid, self.knots, None
+        if knots and self.mover:
+            cdf, moved = self.mover(chunk, index, folds, X, grid, knots)
+        else:
+            cdf = grid_cdf(chunk, folds, X, grid, knots)
+        return Product(cdf, knots.interpolation) if knots else cdf, moved
 
     def _weight_errors(self, chunk: Chunk, weights: Weights) -> tuple[Array, Array, Array]:
         """The probed rows whose weight is in doubt, their second folds, and arms x their errors.

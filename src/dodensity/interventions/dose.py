@@ -91,7 +91,7 @@ class KernelWeighting(DoseWeighting):
 
     kernel: Kernel = field(kw_only=True)
 
-    allows_knots = False  # a small error in a CDF can move an outcome to another cell
+    moves_outcomes = True
     warns_of_clipping = False  # some row is clipped near most doses
     propensity_name = "a relative density f(t | x) / f(t)"
 

@@ -80,7 +80,7 @@ class Weighting:
 
     is_exact: ClassVar[bool] = True  # whether weighted rows had just the treatment assigned
     is_doubly_robust: ClassVar[bool] = True
-    allows_knots: ClassVar[bool] = True  # whether its correction is smooth in the model's CDF
+    moves_outcomes: ClassVar[bool] = False  # whether its correction is of outcomes moved to a dose
     warns_of_clipping: ClassVar[bool] = True
     propensity_name: ClassVar[str] = "a propensity"
 

@@ -1,5 +1,6 @@
 """The outcome model, p(y | t, x)."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -50,16 +51,19 @@ def marginal_models(model: Any, rows: Rows) -> list[Any]:
     return list(map(model.marginal, range(len(rows.supports)))) if rows.supports[1:] else [model]
 
 
+def model_calls(chunk: Chunk, folds: Array, values_per_row: int) -> Iterator[tuple[Any, Array]]:
+    """Each fold's model, with the positions in `folds` that it should be given at a time."""
+    for fold, model in enumerate(outcome_models(chunk)):
+        index = np.flatnonzero(np.maximum(folds, 0) == fold)
+        for part in chunks(len(index), rows_per_call(values_per_row)):
+            yield model, index[part]
+
+
 def model_cdf(chunk: Chunk, folds: Array, X: Array, y: Array) -> Array:
     """Rows x values of y, each row by the model of the fold given for it. Without models, 0."""
-    models, folds = outcome_models(chunk), np.maximum(folds, 0)
-    if not models:
-        return np.zeros((len(X), len(y)))
-    cdf = np.empty((len(X), len(y)))
-    for fold, model in enumerate(models):
-        index = np.flatnonzero(folds == fold)
-        for part in (index[rows] for rows in chunks(len(index), rows_per_call(len(y)))):
-            cdf[part] = model.cdf(X.take(part, axis=0), y[None, :])
+    cdf = (np.empty if OUTCOME in chunk else np.zeros)((len(X), len(y)))
+    for model, part in model_calls(chunk, folds, len(y)):
+        cdf[part] = model.cdf(X.take(part, axis=0), y[None, :])
     return cdf
 
 
