@@ -152,6 +152,7 @@ def test_a_dose_averages_the_model_over_few_rows(large, t):
 def test_the_noise_of_too_few_rows_is_in_the_interval(large, monkeypatch):
     monkeypatch.setattr(dose, "ADDED_VARIANCE", np.inf)
     monkeypatch.setattr(dose, "MIN_DRAWN", 600)
+    monkeypatch.setattr(dose, "MIN_RATE", 0)
     monkeypatch.setattr(dose, "_FOR_TAILS", 0)
     monkeypatch.setattr(dose, "_RIDGE", 1e12)  # so that the control takes no noise away
     quick, full, (_, thinning, _) = quick_and_full(large["dose"], 0)

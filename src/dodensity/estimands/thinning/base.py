@@ -17,7 +17,7 @@ from dodensity.engine.sums import Terms
 from dodensity.interventions.weighting import Weights
 
 ADDED_VARIANCE = 0.01  # the most, as a share of the correction's
-MIN_DRAWN = 5000
+MIN_DRAWN, MIN_RATE = 5000, 0.05  # a pilot misses the rare rows that move a long-tailed mean
 MAX_RATE = 0.7  # a higher one would save nothing
 
 

@@ -14,10 +14,15 @@ import numpy as np
 from dodensity.arrays import Array
 from dodensity.engine.chunk import Chunk, Sample
 from dodensity.engine.sums import Term, Terms
-from dodensity.estimands.thinning.base import ADDED_VARIANCE, MAX_RATE, MIN_DRAWN, Thinning
+from dodensity.estimands.thinning.base import (
+    ADDED_VARIANCE,
+    MAX_RATE,
+    MIN_DRAWN,
+    MIN_RATE,
+    Thinning,
+)
 from dodensity.interventions.weighting import Weights
 
-_LEAST_RATE = 0.05
 _RATES_PER_GAP = np.geomspace(0.05, 20, 18)
 
 
@@ -34,7 +39,7 @@ class BinaryThinning(Thinning):
         counts = sample.rows.design_weights[weights.needed]
         gaps = np.abs(weights.members - weights.weights)[weights.needed] / counts
         allowed = ADDED_VARIANCE * noise * weights.overlap.squared_weights
-        least = max(_LEAST_RATE, MIN_DRAWN / counts.sum())
+        least = max(MIN_RATE, MIN_DRAWN / counts.sum())
         for factor in _RATES_PER_GAP:
             rates = np.minimum(np.maximum(factor * gaps, least), 1)
             if np.average(rates, weights=counts) > MAX_RATE:

@@ -16,7 +16,13 @@ import numpy as np
 from dodensity.arrays import Array
 from dodensity.engine.chunk import Chunk, Sample
 from dodensity.engine.sums import Term, Terms
-from dodensity.estimands.thinning.base import ADDED_VARIANCE, MAX_RATE, MIN_DRAWN, Thinning
+from dodensity.estimands.thinning.base import (
+    ADDED_VARIANCE,
+    MAX_RATE,
+    MIN_DRAWN,
+    MIN_RATE,
+    Thinning,
+)
 from dodensity.inference.linearized import Linearized
 from dodensity.interventions.population import Population
 from dodensity.interventions.weighting import Weights
@@ -47,7 +53,8 @@ class DoseThinning(Thinning):
         members, n_near = weights.members, weights.overlap.effective_size
         n_members = members.sum() ** 2 / (members @ (members / sample.rows.design_weights))
         variance = (np.mean(cdf * (1 - cdf), axis=0) + 1 / n_near) / n_near
-        rate = max(np.max(left / variance) / ADDED_VARIANCE, MIN_DRAWN) / n_members
+        n_drawn = max(np.max(left / variance) / ADDED_VARIANCE, MIN_DRAWN)
+        rate = max(n_drawn / n_members, MIN_RATE)
         for_tails = _FOR_TAILS * rate / max(tail_masses(profiles).mean(), 1e-3)
         thinning = cls(sample.settings.seed, population, rate, for_tails, slopes)
         return thinning if rate < MAX_RATE else None
