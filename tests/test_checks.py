@@ -32,7 +32,8 @@ def test_a_sound_study_passes_and_its_balance_equals_a_direct_sum(study, table):
     row = checks.balance.query("treatment == '1' and term == 'a'").iloc[0]
     direct = (table.a[table.t == 1].mean() - table.a.mean()) / table.a.std(ddof=0)
     assert row.before == pytest.approx(direct, abs=1e-3) and abs(row.after) < 0.1
-    assert checks.overlap.effective_size.tolist() == [study.do(t).effective_size for t in (0, 1)]
+    sizes = [study.do(t).effective_size for t in (0, 1)]
+    np.testing.assert_allclose(checks.overlap.effective_size, sizes, rtol=1e-12)
 
 
 def test_balance_in_chunks_equals_a_sum_over_the_groups():

@@ -24,7 +24,6 @@ from dodensity.work import Work, added
 
 Result = TypeVar("Result")
 
-_APPROXIMATING_ROWS = 50_000  # of which a tenth must be in the smallest arm
 _THREADED_ROWS = 16_384  # the most in a chunk, where there are no blocks to share among threads
 _QUESTIONS_PER_PASS = 20  # with more, the sums of a block would take more memory than its rows
 
@@ -92,14 +91,6 @@ class Engine:
             lambda own: self.cache.get(own, partial(self._answer, own, inner)), doing
         )
 
-    def approximate(self, estimand: Estimand[Result], keep: bool = True) -> Result:
-        """The answer from part of a large table's sample. For a smaller table it is exact."""
-        if self._partitions[0].placement is None:
-            return self.ask(estimand, keep)
-        self.fit(estimand.nuisances)
-        answer = partial(self._answer, estimand, self.n_jobs, is_approximate=True)
-        return self.cache.get((estimand, "approximate"), answer) if keep else answer()
-
     def samples(
         self, population: Subgroup | None = None, outcome: int | None = None
     ) -> list[Sample]:
@@ -144,17 +135,11 @@ class Engine:
                     self.cache.put(own, answer)
         return list(map(self.ask, estimands))
 
-    def _answer(
-        self, estimand: Estimand[Result], n_jobs: int | None, is_approximate: bool = False
-    ) -> Result:
-        return self._answers([estimand], n_jobs, "", is_approximate)[0]
+    def _answer(self, estimand: Estimand[Result], n_jobs: int | None) -> Result:
+        return self._answers([estimand], n_jobs, "")[0]
 
     def _answers(
-        self,
-        estimands: Sequence[Estimand[Result]],
-        n_jobs: int | None,
-        doing: str,
-        is_approximate: bool = False,
+        self, estimands: Sequence[Estimand[Result]], n_jobs: int | None, doing: str
     ) -> list[Result]:
         """From one pass over the rows for each repeat. Each is as if it had been asked alone."""
         samples = [self.samples(own.population, own.outcome) for own in estimands]
@@ -166,8 +151,7 @@ class Engine:
             )
         )
         doing = doing if len(estimands) > 2 else plans[0][0].doing
-
-        is_whole = is_approximate or self._partitions[0].placement is None
+        is_whole = self._partitions[0].placement is None
 
         def sums_of(repeat: int) -> dict[int, Terms]:
             scores = [
@@ -181,8 +165,6 @@ class Engine:
                 )
                 for own, asked in zip(plans, estimands, strict=True)
             ]
-            if is_approximate:
-                return _each(scores, _thinned(samples[0][repeat], estimands[0].population))
             return self._partitions[repeat].total(partial(_each, scores), doing)
 
         n_repeats = len(self._partitions)
@@ -218,10 +200,3 @@ def _scored(
     # In order of fold, so that a chunk calls few of the models.
     order = np.argsort(block.folds.astype(np.int16), kind="stable")
     return added(parallel_map(sums, np.array_split(order, -(-len(order) // most)), n_jobs))
-
-
-def _thinned(sample: Chunk, population: Subgroup) -> Chunk:
-    eligible = population.eligible(sample)
-    sizes = np.bincount(sample.rows.treatment.arms.codes[eligible & sample.rows.observed])
-    stride = min(len(sample), 10 * sizes[sizes > 0].min()) // _APPROXIMATING_ROWS + 1
-    return sample.take(np.concatenate([index[::stride] for index in sample.by_fold(eligible)]))

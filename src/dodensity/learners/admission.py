@@ -15,8 +15,8 @@ def admit(optimum: Optimum, values: Array, thresholds: Array, most: int) -> tupl
 
     A candidate must pass with the model-based variance, and with the sandwich variance (White,
     1980), which keeps out terms that only fit outliers. A few far rows may also be a long tail that
-    a term explains. So under squared loss, the sandwich may use the residuals that are left after
-    the term, if each is predicted from the other rows (HC3).
+    a term explains. So if it passes the first test twice over under squared loss, the sandwich
+    uses the residuals that it leaves when each is predicted from the other rows (HC3).
 
     `values` is candidates x rows, and is overwritten.
     """
@@ -39,7 +39,7 @@ def admit(optimum: Optimum, values: Array, thresholds: Array, most: int) -> tupl
         variance = np.maximum(model.diagonal(), floor)
         z2 = scores**2 / variance / optimum.dispersion * (variance > floor)
         robust = scores**2 / np.maximum(sandwich.diagonal(), 1e-20)
-        doubtful = (z2 > thresholds) & (robust <= thresholds) & (robust > _ONE_ROW)
+        doubtful = (z2 > 2 * thresholds) & (robust <= thresholds) & (robust > _ONE_ROW)
         if optimum.family is GAUSSIAN and doubtful.any():
             own = mixing[doubtful].astype(np.float32) @ values
             fits, leverages = own * (scores / variance)[doubtful, None], own**2

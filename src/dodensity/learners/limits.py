@@ -25,8 +25,9 @@ class Limits:
     def of(cls, ordered: Array) -> Self:
         """From columns x rows, with each column sorted."""
         last = ordered.shape[1] - 1
-        ranks = np.round(np.array([0, 0.01, 0.5, 0.99, 1]) * last).astype(int)
-        low, inner_low, medians, inner_high, high = ordered.T[ranks]
+        ranks = np.round(np.array([0, 0.01, 0.99, 1]) * last).astype(int)
+        low, inner_low, inner_high, high = ordered.T[ranks]
+        medians = ordered[:, last // 2 : last // 2 + 2].mean(1)  # so that no row's value is kept
         margin = np.where(inner_high > inner_low, (inner_high - inner_low) / 2, high - low)
         near = np.array([medians - inner_low, inner_high - medians]) + margin
         sides = np.empty((2, 2, len(ordered)))

@@ -19,7 +19,7 @@ from dodensity.models.transform import Scored, Transform, choose_scale
 
 _LARGE_MASS = 0.3  # the share of rows from which a discrete value gets its own classifier
 _MIN_COUNT = 5  # heuristic: with so many rows at its ends, an outcome is taken to stop there
-_MEAN_CELLS = 256
+_MEAN_CELLS = 96
 
 
 class Laws(Protocol):
@@ -210,13 +210,17 @@ class OutcomeLaws:
         continuous, mean = self.model.continuous, self.shares[:, :-1] @ self.model.masses
         if not (continuous and self.scores):
             return mean
-        if (values := continuous.rounding.levels) is not None:
-            edges = continuous.transform(continuous.rounding.upper_edge(values[:-1]))
+        if (levels := continuous.rounding.levels) is not None:
+            values = levels[None]
+            edges = continuous.transform(continuous.rounding.upper_edge(values[:, :-1]))
         else:
-            edges = cells.edges(_MEAN_CELLS)
-            values = continuous.transform.inverse(cells.centres(_MEAN_CELLS))
-        above = 1 - self.scores.cdf(edges[None])
-        return mean + self.shares[:, -1] * (values[0] + above @ np.diff(values))
+            # The cells follow each row's law, which may lie far out in the outcome's tail.
+            low, high = np.hsplit(self.scores.quantile(np.array([[0.1, 0.9]])), 2)
+            centre, scale = (low + high) / 2, (high - low) / 2.5
+            edges = centre + scale * cells.edges(_MEAN_CELLS)
+            values = continuous.transform.inverse(centre + scale * cells.centres(_MEAN_CELLS))
+        above = 1 - self.scores.cdf(edges)
+        return mean + self.shares[:, -1] * (values[:, 0] + (above * np.diff(values)).sum(1))
 
     def quantile(self, p: Array) -> Array:
         continuous, masses = self.model.continuous, self.model.masses
