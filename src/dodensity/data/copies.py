@@ -25,6 +25,7 @@ _DISTINCTIVE_MATCHES = 0.1  # a pattern that expects fewer matches is distinctiv
 _EXCESS_FACTOR = 4.0  # how many times more repeats there must be than near misses explain
 _MAX_PATTERNS = 100_000
 _ZERO, _EMPTY = np.uint64(0), np.uint64(1)  # in the place of these cells' hashes
+_ODD = np.uint64(0x9E3779B97F4A7C15)
 
 
 def without_copies(frames: Work) -> tuple[Work, int]:
@@ -193,7 +194,8 @@ def _pattern_keys(frame: pd.DataFrame) -> tuple[Array, Array]:
     """Each row's position, and a number that only rows with the same cells share."""
     keys = np.zeros(len(frame), np.uint64)
     for _, column in frame.items():
-        keys = pd.util.hash_array(keys + _hashes(column) + np.uint64(1))
+        keys += _hashes(column)
+        keys *= _ODD  # so that the order of the columns counts
     return frame.index.to_numpy(), keys
 
 
@@ -201,10 +203,13 @@ def _hashes(column: pd.Series) -> Array:
     """Numbers are made floats, since blocks may give one column different types."""
     if column.dtype.kind in "fiub":
         values = column.to_numpy(float, na_value=np.nan)
-        hashes = np.where(values == 0, _ZERO, pd.util.hash_array(values))
+        hashes, is_empty = pd.util.hash_array(values), np.isnan(values)
+        hashes[values == 0] = _ZERO
     else:
-        hashes = pd.util.hash_pandas_object(column, index=False).to_numpy()
-    return np.where(column.isna(), _EMPTY, hashes)
+        hashes = pd.util.hash_pandas_object(column, index=False).to_numpy(copy=True)
+        is_empty = column.isna().to_numpy()
+    hashes[is_empty] = _EMPTY
+    return hashes
 
 
 def _rows_at(positions: Array, frame: pd.DataFrame) -> pd.DataFrame:

@@ -61,7 +61,7 @@ class Stage:
         return stage, centre + scale * np.clip(held_out, *limits)
 
     def predict(self, X: Array) -> Array:
-        eta = self.stack.predict(self.stack.smooth.basis.atoms(X[:, : self.n_columns]))
+        eta = self.stack.at(X[:, : self.n_columns])
         return self.centre + self.scale * np.clip(eta, *self.limits)
 
     def change(self, X: Array, means: Array) -> Array:

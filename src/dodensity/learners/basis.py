@@ -20,7 +20,7 @@ Term = tuple[int, ...]  # the atoms to multiply; the empty term is the intercept
 
 MAX_CURVED_COLUMNS = 40
 _RANKING_ROWS = 10_000
-_TRANSPOSED_ROWS = 512  # a transposition is quick only while it fits the cache
+_TRANSPOSED_ROWS = 2048  # a transposition is quick only while it fits the cache
 
 
 class Jump(NamedTuple):
@@ -60,14 +60,14 @@ class Basis:
         return self._standardise(X, np.empty((len(self.columns), len(X))))
 
     def atoms(self, X: Array, needed: Collection[int] | None = None) -> Array:
-        """Atoms x rows. Curves that are not `needed` may be left unset."""
+        """Atoms x rows. Curves that are not `needed` may be left at 0."""
         sizes = [len(self.columns), *(len(curves.sizes) for curves in self.curves.values())]
         ends = list(accumulate(sizes))
-        atoms = np.empty((ends[-1] + len(self.knots), len(X)))
+        atoms = np.zeros((ends[-1] + len(self.knots), len(X)))
         for rows in chunks(len(X), WIDE_CHUNK_ROWS):
             linear = self._standardise(X[rows], atoms[: ends[0], rows])
             for (start, stop), (j, curves) in zip(pairwise(ends), self.curves.items(), strict=True):
-                if needed is None or any(start <= atom < stop for atom in needed):
+                if needed is None or any(atom in needed for atom in range(start, stop)):
                     curves(linear[j], atoms[start:stop, rows])
             for out, (j, knot) in zip(atoms[ends[-1] :, rows], self.knots, strict=True):
                 out[:] = knot(linear[j])
@@ -75,10 +75,11 @@ class Basis:
 
     def _standardise(self, X: Array, out: Array) -> Array:
         for rows in chunks(len(X), _TRANSPOSED_ROWS):
-            out[:, rows] = X[rows].take(self.columns, axis=1).T
+            is_all = len(self.columns) == X.shape[1]
+            out[:, rows] = (X[rows] if is_all else X[rows].take(self.columns, axis=1)).T
         self.limits.apply(out)
         out -= self.centres
-        out /= self.scales
+        out *= 1 / self.scales
         return out
 
 

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.special import expit
 
 from dodensity.arrays import Array, Rng
 from dodensity.learners.basis import Design
@@ -36,10 +35,10 @@ class Classes:
         return cls(n_classes, present, stacks)
 
     def predict_proba(self, X: Array) -> Array:
-        etas = [stack.predict(stack.smooth.basis.atoms(X)) for stack in self.stacks]
+        etas = [stack.at(X) for stack in self.stacks]
         if len(self.present) <= 2:
             etas = [-etas[0], etas[0]] if etas else [np.zeros(len(X))]
-        against_rest = expit(np.maximum(etas, -600))
+        against_rest = 1 / (1 + np.exp(np.minimum(np.negative(etas), 600)))
         probabilities = np.zeros((len(X), self.n_classes))
         probabilities[:, self.present] = (against_rest / against_rest.sum(0)).T
         return probabilities

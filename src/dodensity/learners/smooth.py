@@ -12,6 +12,7 @@ import numpy as np
 from dodensity.arrays import WIDE_CHUNK_ROWS, Array, chunks
 from dodensity.learners.basis import Basis, Design, Term, evaluate
 from dodensity.learners.families import GAUSSIAN, Family
+from dodensity.learners.newton import Problem
 from dodensity.learners.ridge import fit_ridge
 from dodensity.learners.selection import Selection
 
@@ -19,6 +20,7 @@ _MAX_NEIGHBOURS, _NEIGHBOUR_PRODUCTS = 300, 4e8  # the second is rows x neighbou
 _SHORT_TAIL = 8  # standard deviations, within which a cubic does not run wild
 _MAX_BY_ARM = _MAX_PAIRS = 120
 _MAX_PRODUCTS = 6
+_DROPPED_Z2 = 0.2
 _COSTLY_PRODUCTS = 1e9
 _MIN_MEAN_Z2 = 1.12  # a mean z^2 below which shrinkage would leave next to nothing
 
@@ -48,6 +50,11 @@ class Smooth:
             own = atoms[: slopes.shape[1], rows]
             eta[rows] = constant + np.einsum("ij,ij->j", evaluate(prefixes, own), slopes @ own)
         return eta
+
+    @cached_property
+    def needed(self) -> frozenset[int]:
+        """The atoms that `predict` reads."""
+        return frozenset(atom for term in self.terms + self.products for atom in term)
 
     def prognostic(self, X: Array) -> Array:
         """The values of `products`, as rows x terms."""
@@ -97,8 +104,22 @@ def shrunk(selection: Selection) -> tuple[Smooth, Array]:
     features *= sizes[:, None].astype(np.float32)
     start = np.append(start, np.zeros(len(terms) - len(start)))
     coefficients, held_out = fit_ridge(problem, features, blocks, start)
-    fit = Smooth(design.basis, terms, coefficients * sizes, selected, _products(design, selected))
-    return fit, held_out
+    kept = _worth_predicting(problem, features, coefficients, held_out, len(selected))
+    terms, coefficients = [terms[k] for k in kept], (coefficients * sizes)[kept]
+    return Smooth(
+        design.basis, terms, coefficients, selected, _products(design, selected)
+    ), held_out
+
+
+def _worth_predicting(
+    problem: Problem, features: Array, coefficients: Array, eta: Array, n_selected: int
+) -> Array:
+    """The positions of all terms but those shrunk so far that together they are lost in noise."""
+    gradient, curvature = problem.family.newton(problem.target, eta)
+    weights = problem.weights * curvature / problem.family.dispersion(gradient, problem.weights, 0)
+    z2 = coefficients**2 * np.einsum("ij,ij,j->i", features, features, weights.astype(np.float32))
+    order = n_selected + np.argsort(z2[n_selected:], kind="stable")
+    return np.delete(np.arange(len(z2)), order[z2[order].cumsum() < _DROPPED_Z2])
 
 
 def _products(design: Design, selected: list[Term]) -> list[Term]:

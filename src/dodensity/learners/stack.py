@@ -35,6 +35,9 @@ class Stack:
             return eta + self._ensemble.predict(features)
         return eta + np.mean([raw_scores(booster, features) for booster in self.boosters], axis=0)
 
+    def at(self, X: Array) -> Array:
+        return self.predict(self.smooth.basis.atoms(X, self.smooth.needed))
+
     @cached_property
     def _ensemble(self) -> Ensemble:
         return Ensemble.of(self.boosters)

@@ -34,7 +34,8 @@ class OneMode:
         return model, model._laws(start.centres, start.spreads)
 
     def at(self, X: Array) -> Shifted:
-        atoms = self.location.smooth.basis.atoms(X)
+        smooth, log_ratio = self.location.smooth, self.scale.log_ratio
+        atoms = smooth.basis.atoms(X, smooth.needed | (log_ratio or smooth).needed)
         return self._laws(self.location.predict(atoms), self.scale.predict(atoms))
 
     def _laws(self, centres: Array, spreads: Array) -> Shifted:
