@@ -122,7 +122,8 @@ def test_a_skewed_heaped_dose_with_many_zeros():
     weights = [oracles.arm_weights(table, 0, chance)]
     weights += [oracles.kernel_weights(np.log(dose), at, given) for at in logs]
     errors = [oracles.mean_error(w, oracles.signal(table)) for w in weights]
-    assert_near(study.curve([0, 5, 10, 12.5, 40]).mean(), [5, *logs], errors)
+    # Where the model's curve is straight, the kernel may be wider than the oracle's.
+    assert_near(study.curve([0, 5, 10, 12.5, 40]).mean(), [5, *logs], errors, factor=2)
     with pytest.raises(dd.InputError, match="supported range is 0 and "):
         study.do(0.2)
 

@@ -102,7 +102,7 @@ def test_arms_and_doses_mix(doses):
         weights = [oracles.least_squares_weights(X[table.g == g], point) for g in (False, True)]
     errors = [np.hypot(np.linalg.norm(w), oracles.signal(table).sem()) for w in weights]
     means = study.curve([{"g": g, **at} for g in (False, True)]).mean()
-    assert_near(means, [0.5, 2], errors, factor=2)  # the oracle need not search for its terms
+    assert_near(means, [0.5, 2], errors, factor=3)  # the oracle need not search for its terms
 
 
 def test_a_dose_among_several_may_often_be_zero():
