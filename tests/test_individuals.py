@@ -105,3 +105,10 @@ def test_effect_metrics():
     assert dd.metrics.cate_bias([[1, 2], [3, 6]], 1) == 2
     with pytest.raises(dd.InputError, match="shapes"):
         dd.metrics.cate_rmse([1, 2], [[1, 2], [3, 4]])
+
+
+def test_a_study_without_confounders_gives_every_row_its_mean_effect():
+    table = confounded()
+    study = fit(table, confounders=[])
+    effect = study.do(1).mean() - study.do(0).mean()
+    np.testing.assert_allclose(study.cate(table, 1, 0), np.full(len(table), effect.value))

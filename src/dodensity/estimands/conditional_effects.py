@@ -28,8 +28,6 @@ from dodensity.threads import parallel_map
 
 _MAX_ROWS = 20_000
 _MAX_ANCHORS = 4
-_CHECKED_ROWS = 2000
-_LEAST_ERROR_RATIO = 0.9  # of training rows to held-out ones, in a model that hardly overfits
 _MAX_WEIGHT = 10.0  # at which stabilised weights are clipped
 _MIN_CHI_SQUARED = 4.0  # that a blend's test statistic must exceed before any of it is used
 
@@ -92,24 +90,27 @@ class EffectModel:
             X, rows.weights[index], rows.subunits[index], rows.treatment.design_columns
         )
         held_out = plugin._by_fold(plugin._mean, X, folds)
-        model = plugin._refitted(train, y, held_out, rng)
-
-        # Predictions by all folds are the better ones to learn from, unless they overfit.
-        some = slice(None, None, -(-len(y) // _CHECKED_ROWS))
-        in_sample = plugin._mean(plugin.models, X[some])
-        errors = [np.median(np.abs(y[some] - own)) for own in (in_sample, held_out[some])]
-        overfits = errors[0] < _LEAST_ERROR_RATIO * errors[1]
-        both = model._by_fold(model._mean_and_columns, X, folds if overfits else None)
+        model, optimism = plugin._refitted(train, y, held_out, rng)
+        both = model._by_fold(model._mean_and_columns, X, folds)
+        means, columns = both[:, 0] - optimism, both[:, 1:]
+        n_anchors, n_treatment = model.anchors.shape
+        columns[:, n_treatment : n_treatment + n_anchors] -= optimism[:, None]
         weights = train.weights * _stabilised_weights(sample)[index]
-        return model._corrected(replace(train, X=both[:, 1:]), weights, y, both[:, 0], rng, n_jobs)
+        return model._corrected(replace(train, X=columns), weights, y, means, rng, n_jobs)
 
-    def _refitted(self, train: TrainingSet, y: Array, held_out: Array, rng: Rng) -> Self:
-        """With the share that predicts best, but at most half: leaving one row out flatters it."""
+    def _refitted(
+        self, train: TrainingSet, y: Array, held_out: Array, rng: Rng
+    ) -> tuple[Self, Array]:
+        """With the refit's best share, and what each row's own outcome adds to its prediction.
+
+        The share is at most half, since leaving out a row after selection flatters the refit.
+        """
         errors = _winsorised(y - held_out)
         refit, left_out = Stage.fit(train, held_out + errors, train.X.shape[1], True, rng)
         weighted = (left_out - held_out) * train.weights
-        share = weighted @ errors / (weighted @ (left_out - held_out) + 1e-300)
-        return replace(self, refit=(min(share, 0.5), refit)) if share > 0 else self
+        share = np.clip(weighted @ errors / (weighted @ (left_out - held_out) + 1e-300), 0, 0.5)
+        model = replace(self, refit=(float(share), refit)) if share else self
+        return model, share * (refit.predict(train.X) - left_out)
 
     def _corrected(
         self,
@@ -159,12 +160,8 @@ class EffectModel:
 
         return np.hstack(list(parallel_map(of_rows, chunks(len(asked[0])), n_jobs)))
 
-    def _by_fold(
-        self, function: Callable[[list, Array], Array], X: Array, folds: Array | None
-    ) -> Array:
-        """A function of models and rows: of each row's own fold's model, or else of all models."""
-        if folds is None:
-            return np.concatenate([function(self.models, X[rows]) for rows in chunks(len(X))])
+    def _by_fold(self, function: Callable[[list, Array], Array], X: Array, folds: Array) -> Array:
+        """A function of models and rows, with each row given only the model that never saw it."""
         index = [np.flatnonzero(folds == fold) for fold in range(len(self.models))]
         parts = [
             function([model], X[own[rows]])

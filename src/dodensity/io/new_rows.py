@@ -21,6 +21,8 @@ def read_alike(data: Any, names: list[Hashable], origin: Origin) -> pd.DataFrame
     # A few rows may hold only those labels of a column that look like numbers.
     labelling: dict[Hashable, Labelling] = dict.fromkeys(origin.recoding.texts, "text")
     table = Table.open(data, names, replace(origin.reading, sheet=None, labelling=labelling))
+    if not names:  # any one column tells how many rows there are
+        return table.read(table.header.names[:1]).iloc[:, :0]
     return origin.recoding(table.read(names))
 
 
