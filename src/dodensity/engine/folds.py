@@ -10,7 +10,8 @@ from dodensity.arrays import Array, Rng, chunks
 from dodensity.data.rows import Rows
 from dodensity.errors import InputError
 
-_FOUR_FOLD_ROWS = 12_000
+_FOUR_FOLD_ROWS, _THREE_FOLD_ROWS = 3000, 12_000
+_FOUR_FOLD_ROWS_PER_COLUMN = 200
 _MAX_BALANCED_ROWS = 20_000  # with more, a random split balances the folds well enough
 _MAX_BALANCED_COLUMNS = 60
 
@@ -34,10 +35,7 @@ def make_folds(folds: float | None, rows: Rows, spread_by: Array | None, rng: Rn
     As a heuristic, folds are also balanced on the confounders, though never on the outcome. All
     training sets then give nearly the same propensity, and the seed matters less.
     """
-    if folds is None:  # with more rows, a larger share of them adds little to a model
-        n_units = np.inf if rows.schema.subcluster is None else rows.subunits.max() + 1
-        n_rows = min(rows.design_weights.sum(), 100 * n_units)
-        folds = 4 if n_rows <= _FOUR_FOLD_ROWS else 2
+    folds = _default_count(rows) if folds is None else folds
     treatment = rows.treatment
     units, strata = rows.subunits, 2 * treatment.arms.codes + rows.observed
     rarity = np.argsort(np.argsort(np.bincount(strata), kind="stable"))
@@ -65,6 +63,16 @@ def make_folds(folds: float | None, rows: Rows, spread_by: Array | None, rng: Rn
     made = Folds(parts.astype(np.int32), count)
     _check_arms_present(rows, made)
     return made
+
+
+def _default_count(rows: Rows) -> int:
+    """With more rows, a larger share of them adds little to a model, and each fold costs a fit."""
+    n_units = np.inf if rows.schema.subcluster is None else rows.subunits.max() + 1
+    n_rows = min(rows.design_weights.sum(), 100 * n_units)
+    if n_rows > _THREE_FOLD_ROWS:
+        return 2
+    is_wide = n_rows <= _FOUR_FOLD_ROWS_PER_COLUMN * len(rows.encoder.owners())
+    return 4 if is_wide or n_rows <= _FOUR_FOLD_ROWS else 3
 
 
 def _check_arms_present(rows: Rows, folds: Folds) -> None:

@@ -54,7 +54,7 @@ class Selection:
         if earlier is not None:
             pairs = zip(earlier.terms, earlier.optimum.coefficients, strict=True)
             start = {term: own for term, own in pairs if max(term, default=-1) < len(design.atoms)}
-        return cls._fitted(design, problem, list(start), np.array(list(start.values())))
+        return cls._fitted(design, problem, list(start), np.array(list(start.values())))._pruned()
 
     @classmethod
     def _fitted(cls, design: Design, problem: Problem, terms: list[Term], start: Array) -> Self:
@@ -138,6 +138,8 @@ class Selection:
 
     def _pruned(self) -> Self:
         """Without the terms whose z^2 has fallen below half their threshold, weakest first."""
+        if len(self.terms) == self._n_free:
+            return self
         covariance, coefficients = self.optimum.covariance, self.optimum.coefficients
         limits = self._thresholds(self.design, self.terms) * self.optimum.dispersion / 2
         tested = np.arange(self._n_free, len(self.terms))

@@ -118,11 +118,13 @@ class Scored:
         bounds: tuple[float, float],
         transform: Transform,
         design: Design,
-        some: Design,
+        earlier: Selection | None = None,
     ) -> Self:
+        """Starting from the `earlier` trial on another scale, which shares most of its terms."""
+        some = earlier.design if earlier else design.thinned(_TRIAL_ROWS)
         scores = transform(thinned(y, _TRIAL_ROWS))
-        trial = Selection.start(some, scores, GAUSSIAN).grown()
-        spread = rough_spread(some, trial.winsorised_target - trial.eta)
+        trial = Selection.start(some, scores, GAUSSIAN, earlier=earlier).grown()
+        spread = rough_spread(design.thinned(_TRIAL_ROWS), trial.winsorised_target - trial.eta)
         return cls(y, bounds, transform, design, trial, spread)
 
     @cached_property
@@ -161,16 +163,13 @@ def choose_scale(sample: TrainingSet, y: Array, bounds: tuple[float, float]) -> 
 
     Additive effects are easiest on the first, and long tails on the second.
     """
-    candidates = [Transform.linear(y, bounds)]
-    normal = Transform.normal_scores(y, bounds)
-    if normal is not None and np.corrcoef(y, normal(y))[0, 1] < 0.998:
-        candidates.append(normal)
-    design = Design.of(sample, np.clip(candidates[-1](y), -6, 6))
-    some = design.thinned(_TRIAL_ROWS)
-    fits = [Scored.tried(y, bounds, transform, design, some) for transform in candidates]
-    if fits[1:] and _is_better(*fits[::-1]):
-        return replace(fits[1], plain=fits[0])
-    return fits[0]
+    linear, normal = Transform.linear(y, bounds), Transform.normal_scores(y, bounds)
+    design = Design.of(sample, np.clip((normal or linear)(y), -6, 6))
+    plain = Scored.tried(y, bounds, linear, design)
+    if normal is None or np.corrcoef(y, normal(y))[0, 1] >= 0.998:
+        return plain
+    transformed = Scored.tried(y, bounds, normal, design, plain.trial)
+    return replace(transformed, plain=plain) if _is_better(transformed, plain) else plain
 
 
 def _is_better(normal: Scored, plain: Scored) -> bool:
