@@ -2,7 +2,7 @@
 
 import lazy_loader
 
-__version__ = "0.6.0"
+__version__ = "0.7.0"
 
 # The public names are listed in __init__.pyi. Each is imported on first use, so that
 # `dodensity --help` loads no numerical library.

@@ -115,7 +115,8 @@ class BaseStudy(Displayed, ABC):
     def cate(self, rows: Any, t: Any, reference: Any) -> Array:
         """The conditional average treatment effect, E[Y | x, t] - E[Y | x, reference].
 
-        The model's effects are corrected where its errors on held-out rows show a pattern.
+        The model's effects are corrected where its errors on held-out rows show a pattern, and
+        average to the study's own mean effect.
 
         Parameters
         ----------

@@ -126,7 +126,7 @@ def estimate(
     treatment_type
         By default a column of more than 10 different numbers is a dose.
     folds
-        The number of cross-fitting folds, or the fraction to train on. By default 5, and fewer for
+        The number of cross-fitting folds, or the fraction to train on. By default 4, and fewer for
         large tables.
     repeats
         How often to cross-fit, with other folds each time, so that the seed matters less.

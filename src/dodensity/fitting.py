@@ -180,7 +180,7 @@ def fit(
         "arms" or "dose", or a dict of them by column, whatever the number of values.
     folds
         The number of cross-fitting folds, or the fraction to train on in a single split. By
-        default 5, then 3 above 30,000 rows and 2 above 100,000.
+        default 4; 3 in a narrow table of over 3,000 rows; and 2 above 12,000 rows.
     repeats
         How often to cross-fit, each time with other folds. The scores are averaged, so that the
         seed matters less. Fitting and every question take about that many times as long.
