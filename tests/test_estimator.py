@@ -181,5 +181,5 @@ def test_a_single_split_scores_the_other_rows(table):
 
 def test_chunks_change_nothing(study, monkeypatch):
     expected = figures(study)
-    monkeypatch.setattr(cdf, "CHUNK_ROWS", 37)
+    monkeypatch.setattr(cdf, "_CHUNK_VALUES", 10_000)  # a few dozen rows
     np.testing.assert_allclose(figures(fit(confounded())), expected, rtol=1e-5)

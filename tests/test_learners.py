@@ -165,3 +165,10 @@ def test_conditional_effects_of_a_dose_average_to_the_mean_effect():
     table = confounded().assign(t=lambda d: d.t + np.random.default_rng(1).normal(size=len(d)))
     study = fit(table)
     assert study.cate(table, 1, 0).mean() == pytest.approx(mean_effect(study).value, rel=1e-6)
+
+
+def test_a_spread_is_learnt_from_rows_whose_arms_alternate():
+    rng, t = np.random.default_rng(0), np.arange(24_000) % 2
+    X = np.c_[t, rng.normal(size=len(t))]
+    model = dd.models.MCD().fit(X, (1 + 2 * t) * rng.normal(size=len(t)), treatment_columns=[0])
+    np.testing.assert_allclose(model.quantile([[0, 0], [1, 0]], 0.8413), [1, 3], rtol=0.08)

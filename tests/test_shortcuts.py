@@ -16,7 +16,7 @@ from dodensity.engine.factored import Indicators, Product, summed
 from dodensity.estimands import cdf
 from dodensity.estimands.shortcuts import Shortcuts
 from dodensity.estimands.thinning import BinaryThinning, DoseThinning, dose
-from dodensity.inference.knots import Knots
+from dodensity.inference.skeleton import Skeleton
 from dodensity.interventions.bandwidth import local_cubics
 from tests import estimand_cases as cases
 from tests import oracles
@@ -66,19 +66,19 @@ def test_factored_values_add_up_as_in_a_naive_loop(seed, n):
 
 
 @given(st.integers(0, 10_000))
-def test_knots_give_the_cdfs_of_other_rows(seed):
+def test_a_skeleton_gives_the_cdfs_of_other_rows(seed):
     rng, y = np.random.default_rng(seed), np.r_[np.linspace(-6, 6, 200), np.inf]
     centres, spreads = rng.uniform(-2, 2, (2000, 1)), rng.uniform(0.7, 1.5, (2000, 1))
     cdfs = 0.8 * stats.norm.cdf(y, centres, spreads) + 0.2 * (y >= 1)
-    knots, others = Knots.of(cdfs[:500], 10_000), cdfs[500:]
-    errors = others[:, knots.cells] @ knots.interpolation - others
+    skeleton, others = Skeleton.of(cdfs[:500], 10_000), cdfs[500:]
+    errors = others[:, skeleton.cells] @ skeleton.interpolation - others
     noise = np.sqrt(np.mean(others * (1 - others), axis=0) + 1e-4)
-    assert len(knots.cells) < 30 and np.all(np.sqrt(np.mean(errors**2, axis=0)) < 0.01 * noise)
+    assert len(skeleton.cells) < 30 and np.all(np.sqrt(np.mean(errors**2, axis=0)) < 0.01 * noise)
 
 
-def test_laws_that_are_too_narrow_get_no_knots():
+def test_laws_that_are_too_narrow_get_no_skeleton():
     y = np.r_[np.linspace(-2, 2, 200), np.inf]
-    assert Knots.of(stats.norm.cdf(y, np.linspace(-2, 2, 500)[:, None], 0.01), 10_000) is None
+    assert Skeleton.of(stats.norm.cdf(y, np.linspace(-2, 2, 500)[:, None], 0.01), 10_000) is None
 
 
 @pytest.mark.parametrize(
@@ -91,11 +91,11 @@ def test_laws_that_are_too_narrow_get_no_knots():
         ("normal", {"method": "ipw"}),
     ],
 )
-def test_knots_move_no_answer(kind, options):
+def test_a_skeleton_moves_no_answer(kind, options):
     table = confounded(5000)
     table["y"] = outcome_of_kind(kind, table.t + oracles.signal(table), np.random.default_rng(1))
-    quick, full, (knots, *_) = quick_and_full(fit(table, folds=2, **options), 1)
-    assert len(knots.cells) < len(full._grid.lasts) / 3
+    quick, full, (skeleton, *_) = quick_and_full(fit(table, folds=2, **options), 1)
+    assert len(skeleton.cells) < len(full._grid.lasts) / 3
     assert_alike(quick, full, 0.05)
 
 
@@ -115,10 +115,10 @@ def test_quantiles_move_outcomes_to_a_dose_as_cdfs_do(change, options, errors):
     assert_alike(quick, full, errors or 1e-9)
 
 
-def test_knots_serve_several_doses():
+def test_a_skeleton_serves_several_doses():
     study = fit(cases.two_doses(5000), treatment=["t", "u"], folds=2)
-    quick, full, (knots, *_) = quick_and_full(study, (1, 0))
-    assert knots is not None
+    quick, full, (skeleton, *_) = quick_and_full(study, (1, 0))
+    assert skeleton is not None
     assert_alike(quick, full, 0.1)
 
 

@@ -11,6 +11,7 @@ Rng = np.random.Generator
 
 CHUNK_ROWS = 2048
 WIDE_CHUNK_ROWS = 8192  # for matrix products, which gain from more
+_GOLDEN_RATIO = (1 + 5**0.5) / 2
 _CACHED_VALUES = 50_000
 
 
@@ -46,6 +47,11 @@ def rows_per_call(values_per_row: int) -> int:
 def thinned(index: Array, most: int) -> Array:
     """At most so many entries, evenly spaced."""
     return index[:: -(-len(index) // most) or 1]
+
+
+def scattered(n_rows: int, most: int) -> Array:
+    """About so many rows, in order. Unlike a stride, it cannot fall in step with their order."""
+    return np.flatnonzero(np.arange(n_rows) * _GOLDEN_RATIO % 1 < most / max(n_rows, 1))
 
 
 def resampled(index: Array, weights: Array) -> Array:

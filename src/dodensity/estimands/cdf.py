@@ -21,7 +21,7 @@ from dodensity.estimands.shortcuts import shortcuts
 from dodensity.estimands.thinning import Thinning
 from dodensity.inference.allowances import disagreement_factor
 from dodensity.inference.grid import Grid
-from dodensity.inference.knots import Knots
+from dodensity.inference.skeleton import Skeleton
 from dodensity.interventions.base import Intervention
 from dodensity.interventions.dose import Unsupported
 from dodensity.interventions.overlap import Overlap
@@ -56,9 +56,9 @@ class Cdf:
         grid = sample.across_repeats((Grid, self.at, self.population), make_grid)
         n_folds, n_columns = sample.held_out.n_folds, len(rows.encoder.owners())
         factor = disagreement_factor(n_folds, n_columns, len(everyone))
-        knots, thinning, mover = shortcuts(sample, weighting, weights, grid)
+        skeleton, thinning, mover = shortcuts(sample, weighting, weights, grid)
         correction = self.correction(sample, weighting, weights, grid)
-        score = _Score(weighting, grid, correction, factor, knots, thinning, mover)
+        score = _Score(weighting, grid, correction, factor, skeleton, thinning, mover)
         finisher = Finisher.of(sample, weighting)
 
         def finish(means: Mapping[str, Any]) -> Distribution:
@@ -67,7 +67,7 @@ class Cdf:
                 grid, finisher(means), _context(sample, weighting, means["overlap"])
             )
 
-        most = _CHUNK_VALUES / (len(knots.cells if knots else grid.lasts) + 2 * n_columns)
+        most = _CHUNK_VALUES / (len(skeleton.cells if skeleton else grid.lasts) + 2 * n_columns)
         if thinning:
             most *= len(weights.needed) / len(thinning(sample, weights)[0].needed)
         return Plan(score, finish, f"Scoring {self.at.description}", int(most))
@@ -112,7 +112,7 @@ class _Score:
     grid: Grid
     correction: Correction
     disagreement_factor: float
-    knots: Knots | None
+    skeleton: Skeleton | None
     thinning: Thinning | None
     mover: Mover | None
 
@@ -143,12 +143,12 @@ class _Score:
         self, chunk: Chunk, index: Array, folds: Array, X: Array
     ) -> tuple[Matrix, Array | None]:
         """Rows x cells of the model's CDF, and the moved outcomes if there is a mover."""
-        grid, knots, moved = self.grid, self.knots, None
-        if knots and self.mover:
-            cdf, moved = self.mover(chunk, index, folds, X, grid, knots)
+        grid, skeleton, moved = self.grid, self.skeleton, None
+        if skeleton and self.mover:
+            cdf, moved = self.mover(chunk, index, folds, X, grid, skeleton)
         else:
-            cdf = grid_cdf(chunk, folds, X, grid, knots)
-        return Product(cdf, knots.interpolation) if knots else cdf, moved
+            cdf = grid_cdf(chunk, folds, X, grid, skeleton)
+        return Product(cdf, skeleton.interpolation) if skeleton else cdf, moved
 
     def _weight_errors(self, chunk: Chunk, weights: Weights) -> tuple[Array, Array, Array]:
         """The probed rows whose weight is in doubt, their second folds, and arms x their errors.

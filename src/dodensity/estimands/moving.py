@@ -13,7 +13,7 @@ from dodensity.arrays import Array
 from dodensity.data.hashing import uniform
 from dodensity.engine.chunk import Chunk, Sample
 from dodensity.inference.grid import Grid
-from dodensity.inference.knots import Knots
+from dodensity.inference.skeleton import Skeleton
 from dodensity.nuisances.dose import RANKS, outcome_ranks
 from dodensity.nuisances.outcome import model_calls, outcome_models
 
@@ -34,10 +34,10 @@ class Mover:
         return cls(sample.settings.seed) if is_narrow and has_laws else None
 
     def __call__(
-        self, chunk: Chunk, index: Array, folds: Array, X: Array, grid: Grid, knots: Knots
+        self, chunk: Chunk, index: Array, folds: Array, X: Array, grid: Grid, skeleton: Skeleton
     ) -> tuple[Array, Array]:
-        """Some rows' CDFs at the knots, and their moved outcomes, from one call of the model."""
-        (low, high), y = outcome_ranks(chunk)[index].T, grid.lasts[None, knots.cells]
+        """Some rows' CDFs at the skeleton, and their moved outcomes, from one call of the model."""
+        (low, high), y = outcome_ranks(chunk)[index].T, grid.lasts[None, skeleton.cells]
         ranks = low + (high - low) * uniform(chunk.rows.positions[index], self.seed, 14)
         cdf, moved = np.empty((len(X), y.size)), np.empty(len(X))
         for model, part in model_calls(chunk, folds, y.size):

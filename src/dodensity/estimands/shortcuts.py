@@ -10,7 +10,7 @@ from dodensity.engine.sampling import is_sampled
 from dodensity.estimands.moving import Mover
 from dodensity.estimands.thinning import BinaryThinning, DoseThinning, Thinning
 from dodensity.inference.grid import Grid
-from dodensity.inference.knots import Knots
+from dodensity.inference.skeleton import Skeleton
 from dodensity.interventions.weighting import Weighting, Weights
 from dodensity.nuisances.outcome import grid_cdf
 from dodensity.nuisances.profile import PROFILE
@@ -21,9 +21,9 @@ _PILOT_SHARE, _PILOT_ROWS = 0.01, (400, 3000)
 
 
 class Shortcuts(NamedTuple):
-    knots: Knots | None = None  # fewer cells
+    skeleton: Skeleton | None = None  # fewer cells
     thinning: Thinning | None = None  # fewer rows
-    mover: Mover | None = None  # which a lone dose needs before it can take knots
+    mover: Mover | None = None  # which a lone dose needs before it can take a skeleton
 
 
 def shortcuts(sample: Sample, weighting: Weighting, weights: Weights, grid: Grid) -> Shortcuts:
@@ -42,20 +42,20 @@ def shortcuts(sample: Sample, weighting: Weighting, weights: Weights, grid: Grid
 
     # An interpolated CDF would move some outcomes to the wrong cell.
     mover = Mover.of(sample, weights.used) if weighting.moves_outcomes else None
-    tries_knots = len(grid.lasts) >= _MIN_CELLS and (mover or not weighting.moves_outcomes)
+    tries_skeleton = len(grid.lasts) >= _MIN_CELLS and (mover or not weighting.moves_outcomes)
     tries_thinning = weighting.moves_outcomes and PROFILE in sample
-    if not (tries_knots or tries_thinning):
+    if not (tries_skeleton or tries_thinning):
         return Shortcuts()
-    typical, knots, thinning = rows.typical(members, size), None, None
+    typical, skeleton, thinning = rows.typical(members, size), None, None
     pilot = np.r_[typical, _one_in_each_cell(sample, weights.needed, grid), _heaviest(weights)]
     cdf = cdf_of(pilot)
     if tries_thinning:
         population = weighting.population
         thinning = DoseThinning.of(sample, population, weights, typical, cdf[: len(typical)])
-    if tries_knots:
+    if tries_skeleton:
         recalibrated = weighting.recalibrated(sample, pilot, cdf)
-        knots = Knots.of(cdf if recalibrated is cdf else np.r_[cdf, recalibrated], n_rows)
-    return Shortcuts(knots, thinning, mover if knots else None)
+        skeleton = Skeleton.of(cdf if recalibrated is cdf else np.r_[cdf, recalibrated], n_rows)
+    return Shortcuts(skeleton, thinning, mover if skeleton else None)
 
 
 def _one_in_each_cell(sample: Sample, index: Array, grid: Grid) -> Array:

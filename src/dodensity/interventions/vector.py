@@ -180,8 +180,8 @@ class _Recalibration:
 
     def __call__(self, chunk: Chunk, weights: Weights, cdf: Matrix) -> tuple[Matrix, Matrix]:
         recalibrated = partial(self.weighting.recalibrated, chunk, weights.needed)
-        is_at_knots = isinstance(cdf, Product)
-        cdf = replace(cdf, left=recalibrated(cdf.left)) if is_at_knots else recalibrated(cdf)
+        is_at_skeleton = isinstance(cdf, Product)
+        cdf = replace(cdf, left=recalibrated(cdf.left)) if is_at_skeleton else recalibrated(cdf)
         node, products = _inputs(self.weighting.trend, chunk, weights.used)
         shape = (len(node), len(self.by_residual))
         at_node = csr_array((np.ones(len(node)), node, np.arange(len(node) + 1)), shape)

@@ -11,7 +11,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from dodensity.arrays import WIDE_CHUNK_ROWS, Array, chunks, thinned
+from dodensity.arrays import WIDE_CHUNK_ROWS, Array, chunks, scattered
 from dodensity.learners.curves import Curves
 from dodensity.learners.limits import Limits
 from dodensity.learners.training_set import TrainingSet
@@ -138,8 +138,8 @@ class Design:
         raw /= scales
         linear = raw.astype(np.float32)
 
-        some = slice(None, None, -(-len(sample.X) // _RANKING_ROWS))
-        fits = association(linear[:, some], np.atleast_2d(target)[:, some])
+        some = scattered(len(sample.X), _RANKING_ROWS)
+        fits = association(linear.take(some, axis=1), np.atleast_2d(target)[:, some])
         order = np.lexsort((-fits, ~is_treatment))
         curved = sorted([int(j) for j in order if not binary[j]][:MAX_CURVED_COLUMNS])
         doses = np.flatnonzero(is_treatment & ~binary).tolist()
@@ -161,11 +161,10 @@ class Design:
             ranked=order[is_treatment.sum() :].tolist(),
         )
 
-    def thinned(self, most: int) -> Self:
-        """With at most so many of its rows, evenly spaced."""
-        if len(self.sample.X) <= most:
+    def take(self, rows: Array) -> Self:
+        """With some of its rows, given in order."""
+        if len(rows) == len(self.sample.X):
             return self
-        rows = thinned(np.arange(len(self.sample.X)), most)
         atoms = self.atoms.take(rows, axis=1)
         return replace(self, sample=self.sample.take(rows), atoms=atoms, _orders_of_rows={})
 

@@ -1,9 +1,7 @@
 """The smooth learner: stepwise selection, then ridge regression on those terms and related ones."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import combinations, product
 from math import prod
 from typing import Self
 
@@ -12,17 +10,13 @@ import numpy as np
 from dodensity.arrays import WIDE_CHUNK_ROWS, Array, chunks
 from dodensity.learners.basis import Basis, Design, Term, evaluate
 from dodensity.learners.families import GAUSSIAN, Family
+from dodensity.learners.neighbours import neighbours
 from dodensity.learners.newton import Problem
 from dodensity.learners.ridge import fit_ridge
 from dodensity.learners.selection import Selection
 
-_MAX_NEIGHBOURS, _NEIGHBOUR_PRODUCTS = 300, 4e8  # the second is rows x neighbours^2
-_SHORT_TAIL = 8  # standard deviations, within which a cubic does not run wild
-_MAX_BY_ARM = _MAX_PAIRS = 120
 _MAX_PRODUCTS = 6
 _DROPPED_Z2 = 0.2
-_COSTLY_PRODUCTS = 1e9
-_MIN_MEAN_Z2 = 1.12  # a mean z^2 below which shrinkage would leave next to nothing
 
 
 @dataclass(frozen=True)
@@ -93,9 +87,8 @@ def shrunk(selection: Selection) -> tuple[Smooth, Array]:
     n_free = 1 + len(design.treatments)
     selected, start = _by_arm(design, selected, start)
     placed = {term: (max(0, k - n_free + 1), 1.0) for k, term in enumerate(selected)}
-    weak = [own for own in _weak_columns(design) if _have_signal(own, selection)]
     atom_sizes = design.sizes.tolist()
-    for block, members in enumerate(_blocks(design, selected[n_free:], weak), start=len(selected)):
+    for block, members in enumerate(neighbours(selection, selected[n_free:]), start=len(selected)):
         for term in members:
             placed.setdefault(term, (block, prod(atom_sizes[atom] for atom in term)))
     terms = list(placed)
@@ -106,9 +99,8 @@ def shrunk(selection: Selection) -> tuple[Smooth, Array]:
     coefficients, held_out = fit_ridge(problem, features, blocks, start)
     kept = _worth_predicting(problem, features, coefficients, held_out, len(selected))
     terms, coefficients = [terms[k] for k in kept], (coefficients * sizes)[kept]
-    return Smooth(
-        design.basis, terms, coefficients, selected, _products(design, selected)
-    ), held_out
+    fit = Smooth(design.basis, terms, coefficients, selected, _products(design, selected))
+    return fit, held_out
 
 
 def _worth_predicting(
@@ -150,61 +142,3 @@ def _by_arm(design: Design, selected: list[Term], start: Array) -> tuple[list[Te
         for part in parts:
             split[part] = split.get(part, 0) + coefficient
     return list(split), np.array(list(split.values()))
-
-
-def _weak_columns(design: Design) -> list[list[int]]:
-    """The columns other than the treatments, in two blocks: continuous, and binary."""
-    return [[j for j in design.ranked if design.binary[j] == kind] for kind in (False, True)]
-
-
-def _have_signal(columns: list[int], selection: Selection) -> bool:
-    """Whether to include a block. As a heuristic for speed, a large one must beat noise."""
-    design, problem, selected = selection.design, selection.problem, selection.terms
-    if len(columns) ** 2 * len(problem.target) < _COSTLY_PRODUCTS:
-        return True
-    gradient = problem.family.newton(problem.target, selection.eta)[0]
-    atoms, weighted = design.atoms[: len(design.basis.columns)], problem.weights * gradient
-    variances = np.einsum("ij,ij,j->i", atoms, atoms, weighted**2) + 1e-300
-    columns = [j for j in columns if j < len(atoms) and (j,) not in selected]
-    return bool(((atoms @ weighted) ** 2 / variances)[columns].sum() > _MIN_MEAN_Z2 * len(columns))
-
-
-def _blocks(design: Design, selected: list[Term], weak: list[list[int]]) -> Iterator[list[Term]]:
-    """Sets of terms that are likely to be of one size, and so share a penalty.
-
-    Selection keeps only what is large. These keep what is small but adds up: the other curves
-    in a selected term's columns, its differences between arms, and the many weak effects of the
-    remaining columns.
-    """
-    column_sets = dict.fromkeys(
-        tuple(sorted(set(design.owners[list(t)].tolist()))) for t in selected
-    )
-    room = most = int(min(_MAX_NEIGHBOURS, np.sqrt(_NEIGHBOUR_PRODUCTS / design.atoms.shape[1])))
-    orders, arms = design.orders.tolist(), design.arms
-    for columns in sorted(column_sets, key=len):
-        members = [tuple(sorted(atoms)) for atoms in product(*map(design.family_of, columns))]
-        members = [term for term in members if sum(orders[atom] for atom in term) <= 8]
-        if len(members) <= min(room, 64):
-            room -= len(members)
-            yield members
-        # Curves go straight beyond their last knots. Powers carry the bend on into the tails.
-        varying = [j for j in columns if not design.binary[j]]
-        if len(varying) == 1 and np.abs(design.atoms[varying[0]]).max() < _SHORT_TAIL:
-            yield [tuple(sorted((*columns, *varying * more))) for more in (1, 2)]
-
-    active = dict.fromkeys(j for own in column_sets for j in own if j not in design.treatments)
-    yield list(combinations(sorted(list(active)[: int(np.sqrt(2 * min(most, _MAX_PAIRS)))]), 2))
-    shared = [term for term in selected if not set(arms).intersection(term)]
-    yield [tuple(sorted((*term, arm))) for term in shared for arm in arms][:_MAX_BY_ARM]
-    doses = [j for j in design.treatments if not design.binary[j]]
-    yield [(atom,) for atom in design.family_of(doses[0])] if len(doses) == 1 else []
-    for own in weak:
-        yield [(j,) for j in own]
-    yield [
-        (int(atom),)
-        for atom in np.flatnonzero(
-            (design.orders == 1) & ~np.isin(design.owners, design.treatments)
-        )
-    ]
-    modifiers = design.ranked[: _MAX_BY_ARM // max(2, len(design.treatments))]
-    yield [tuple(sorted(pair)) for pair in product(design.treatments, modifiers)]

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dodensity.arrays import Array, thinned
+from dodensity.arrays import Array, scattered
 from dodensity.learners.basis import Design
 from dodensity.learners.families import GAMMA
 from dodensity.learners.selection import Selection
@@ -33,9 +33,9 @@ class Spread:
 
 def fit_spread(design: Design, residuals: Array) -> tuple[Spread, Array]:
     """The spread, constant unless a varying one predicts better, and its held-out values."""
-    sample, rows = design.sample, thinned(np.arange(len(residuals)), _MAX_ROWS)
+    sample, rows = design.sample, scattered(len(residuals), _MAX_ROWS)
     ratios, typical = _relative_sizes(residuals, sample.weights)
-    log_ratio, left_out = fit_smooth(design.thinned(_MAX_ROWS), ratios[rows], GAMMA, max_factors=1)
+    log_ratio, left_out = fit_smooth(design.take(rows), ratios[rows], GAMMA, max_factors=1)
     held_out = left_out if len(rows) == len(ratios) else log_ratio.predict(design.atoms)
     held_out[rows] = left_out
     limits = _limits(held_out)

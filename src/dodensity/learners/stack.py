@@ -82,7 +82,7 @@ def fit_stack(
     def gains(predictions: Array) -> Array:
         return losses - own_weights * family.loss(y, family.link(predictions))
 
-    # A gain in the loss is half the gain in deviance, and these are a part of the rows.
+    # A gain in the loss is half that in the deviance. Trees gain slowly, so half of it will do.
     dispersion = family.dispersion(errors, weights, 0)
     least_gain = negligible_z2(len(target)) * dispersion / 2 * held.mean() / 2
     grow = partial(boost, settings, training, validation, lambda p: gains(p).sum(), least_gain)

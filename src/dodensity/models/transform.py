@@ -8,7 +8,7 @@ import numpy as np
 from scipy.interpolate import CubicHermiteSpline
 from scipy.special import ndtr, ndtri
 
-from dodensity.arrays import Array, thinned
+from dodensity.arrays import Array, scattered
 from dodensity.learners import (
     GAUSSIAN,
     Design,
@@ -20,6 +20,7 @@ from dodensity.learners import (
 )
 
 _TRIAL_ROWS = 4000
+_NEAR_TIE, _FREE_LOSS, _MAX_COST = 0.01, 0.1, 0.2  # in nats for each row
 _TAIL_NODES = np.geomspace(0.01, 1e9, 160)  # in scores beyond the data
 
 
@@ -121,10 +122,11 @@ class Scored:
         earlier: Selection | None = None,
     ) -> Self:
         """Starting from the `earlier` trial on another scale, which shares most of its terms."""
-        some = earlier.design if earlier else design.thinned(_TRIAL_ROWS)
-        scores = transform(thinned(y, _TRIAL_ROWS))
-        trial = Selection.start(some, scores, GAUSSIAN, earlier=earlier).grown()
-        spread = rough_spread(design.thinned(_TRIAL_ROWS), trial.winsorised_target - trial.eta)
+        rows = scattered(len(y), _TRIAL_ROWS)
+        some, scores = design.take(rows), transform(y[rows])
+        start = Selection.start(earlier.design if earlier else some, scores, GAUSSIAN, 1.0, earlier)
+        trial = start.grown()
+        spread = rough_spread(some, trial.winsorised_target - trial.eta)
         return cls(y, bounds, transform, design, trial, spread)
 
     @cached_property
@@ -146,14 +148,12 @@ class Scored:
     def with_unpaired(self, y: Array) -> Self:
         return replace(self, unpaired=np.clip(self.transform(y), -6, 6)) if len(y) else self
 
-    def likelihood(self, is_typical: Array) -> float:
-        """Per row of the trial, up to a constant, and with Akaike's penalty."""
-        trial, y = self.trial, thinned(self.y, _TRIAL_ROWS)
+    def likelihood(self, y: Array, is_typical: Array) -> float:
+        """Per row of the trial's outcomes `y`, up to a constant, and with Akaike's penalty."""
+        trial, log_ratio = self.trial, self.spread.log_ratio
         spreads = self.spread.predict(trial.design.atoms)
         log_jacobian = self.transform.log_slope(y[is_typical]).mean() - np.log(spreads).mean()
-        n_terms = len(trial.terms) + len(
-            self.spread.log_ratio.terms if self.spread.log_ratio else ()
-        )
+        n_terms = len(trial.terms) + len(log_ratio.terms if log_ratio else ())
         residuals = trial.winsorised_target - trial.eta
         return log_jacobian - _entropy(residuals / spreads) - n_terms / len(y)
 
@@ -178,11 +178,12 @@ def _is_better(normal: Scored, plain: Scored) -> bool:
     The likelihood hardly sees a few extreme rows, which means depend on. So as a heuristic, normal
     scores also pay for a clearly larger squared error in the outcome's own units.
     """
-    y = thinned(plain.y, _TRIAL_ROWS)
+    y = plain.y[scattered(len(plain.y), _TRIAL_ROWS)]
     errors = [np.mean((y - own.transform.inverse(own.trial.eta)) ** 2) for own in (normal, plain)]
-    cost = np.clip(np.log(errors[0] / (errors[1] + 1e-300) + 1e-300) / 2 - 0.1, 0.01, 0.2)
+    loss = np.log(errors[0] / (errors[1] + 1e-300) + 1e-300) / 2  # in a normal log-likelihood
+    cost = np.clip(loss - _FREE_LOSS, _NEAR_TIE, _MAX_COST)
     is_typical = plain.trial.problem.target == plain.trial.winsorised_target
-    return bool(normal.likelihood(is_typical) > plain.likelihood(is_typical) + cost)
+    return bool(normal.likelihood(y, is_typical) > plain.likelihood(y, is_typical) + cost)
 
 
 def _entropy(residuals: Array) -> float:

@@ -11,7 +11,7 @@ from dodensity.data.rows import Rows
 from dodensity.engine.chunk import Chunk
 from dodensity.engine.nuisance import Nuisance, Training
 from dodensity.inference.grid import Grid
-from dodensity.inference.knots import Knots
+from dodensity.inference.skeleton import Skeleton
 from dodensity.learners import TrainingSet
 from dodensity.models.seeding import fit_density
 
@@ -67,9 +67,11 @@ def model_cdf(chunk: Chunk, folds: Array, X: Array, y: Array) -> Array:
     return cdf
 
 
-def grid_cdf(chunk: Chunk, folds: Array, X: Array, grid: Grid, knots: Knots | None = None) -> Array:
-    """Rows x cells, or x knots. Whatever a model puts beyond the observed range goes to its end."""
-    cdf = model_cdf(chunk, folds, X, grid.lasts[knots.cells] if knots else grid.lasts)
+def grid_cdf(
+    chunk: Chunk, folds: Array, X: Array, grid: Grid, skeleton: Skeleton | None = None
+) -> Array:
+    """Rows x cells, or a skeleton. What a model puts beyond the observed range goes to its end."""
+    cdf = model_cdf(chunk, folds, X, grid.lasts[skeleton.cells] if skeleton else grid.lasts)
     cdf[:, -1] = 1
     return cdf
 

@@ -11,7 +11,7 @@ from typing import Any, Self
 import numpy as np
 from scipy.interpolate import BSpline
 
-from dodensity.arrays import Array, Rng, thinned
+from dodensity.arrays import Array, Rng, scattered
 from dodensity.learners import TrainingSet
 from dodensity.learners.selection import negligible_z2
 from dodensity.learners.stack import is_significant_gain
@@ -81,7 +81,7 @@ class Contrast:
         cls, sample: TrainingSet, ranks: Array, kept: list[int], learning_rate: float, rng: Rng
     ) -> Self | None:
         """None if no column clearly predicts the ranks. `kept` ones are never screened out."""
-        some = thinned(np.arange(len(ranks)), _MAX_ROWS)
+        some = scattered(len(ranks), _MAX_ROWS)
         sample, ranks = sample.take(some), ranks[some]
         held, bins = sample.split(5, rng) == 0, rank_bins(ranks)
         if len(ranks) < _MIN_ROWS or held.mean() > 0.5 or not _may_differ(sample.X, bins):

@@ -15,19 +15,19 @@ from scipy.linalg.lapack import dpstrf
 from dodensity.arrays import Array
 
 _TOLERANCE = 0.003  # of a row's error at any cell, over the noise of its indicator there
-_MAX_SHARE = 0.5  # of the cells: more knots would save little, and rest on too few rows
+_MAX_SHARE = 0.5  # of the cells: more would save little, and rest on too few rows
 
 
 @dataclass(frozen=True)
-class Knots:
+class Skeleton:
     """A CDF at all cells is its values at `cells`, times `interpolation`."""
 
     cells: Array  # the last one, where every CDF is 1, comes last
-    interpolation: Array  # knots x cells
+    interpolation: Array  # its own cells x all cells
 
     @classmethod
     def of(cls, cdfs: Array, n_rows: float) -> Self | None:
-        """From some rows x cells of a table with `n_rows`. None if few knots would not do."""
+        """From some rows x cells of a table with `n_rows`. None if few cells would not do."""
         mean = cdfs.mean(0)
         noise = np.sqrt(np.maximum(np.mean(cdfs * (1 - cdfs), axis=0), 0) + 1 / n_rows)
         scaled = (cdfs - mean) / noise
