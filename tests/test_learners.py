@@ -172,3 +172,13 @@ def test_a_spread_is_learnt_from_rows_whose_arms_alternate():
     X = np.c_[t, rng.normal(size=len(t))]
     model = dd.models.MCD().fit(X, (1 + 2 * t) * rng.normal(size=len(t)), treatment_columns=[0])
     np.testing.assert_allclose(model.quantile([[0, 0], [1, 0]], 0.8413), [1, 3], rtol=0.08)
+
+
+def test_a_column_enters_although_one_row_holds_most_of_its_spread():
+    rng = np.random.default_rng(0)
+    x = np.r_[100, rng.normal(size=499)]
+    y = (x + rng.normal(size=500)) / 20
+    optimum = Optimum.of(
+        Problem(y, np.ones(500), GAUSSIAN), np.ones((1, 500), np.float32), np.zeros(1)
+    )
+    assert admit(optimum, x[None].astype(np.float32), np.array([15.0]), 1)[0] == [0]

@@ -7,7 +7,7 @@ from dodensity.learners.families import GAUSSIAN
 from dodensity.learners.newton import Optimum, sums
 
 _LEAST_NEW = 1e-4  # the share of a candidate's sum of squares that the model must leave
-_ONE_ROW = 1.5  # the sandwich z^2 of a term that rests on one row is 1, and on two rows 2
+_ONE_ROW = 0.995  # a leverage above which the other rows say nothing of a term
 
 
 def admit(optimum: Optimum, values: Array, thresholds: Array, most: int) -> tuple[list[int], float]:
@@ -39,12 +39,13 @@ def admit(optimum: Optimum, values: Array, thresholds: Array, most: int) -> tupl
         variance = np.maximum(model.diagonal(), floor)
         z2 = scores**2 / variance / optimum.dispersion * (variance > floor)
         robust = scores**2 / np.maximum(sandwich.diagonal(), 1e-20)
-        doubtful = (z2 > 2 * thresholds) & (robust <= thresholds) & (robust > _ONE_ROW)
+        doubtful = (z2 > 2 * thresholds) & (robust <= thresholds)
         if optimum.family is GAUSSIAN and doubtful.any():
             own = mixing[doubtful].astype(np.float32) @ values
             fits, leverages = own * (scores / variance)[doubtful, None], own**2
             leverages /= variance[doubtful, None]
-            left_out = own * (residuals - fits) / np.maximum(1 - leverages, 0.01)
+            errors = (residuals - fits) / (1 - np.minimum(leverages, _ONE_ROW))
+            left_out = own * np.where(leverages < _ONE_ROW, errors, residuals)
             robust[doubtful] = scores[doubtful] ** 2 / (left_out**2 @ (1 / optimum.weights) + 1e-20)
         passes = np.minimum(z2, robust) > thresholds
         if not passes.any():

@@ -8,6 +8,7 @@ import numpy as np
 from dodensity.arrays import Array
 
 _NORMAL_GROWTH = 1.8  # of the distance from the median, when a normal tail thins tenfold
+_LONG_GROWTH = 3.0  # an exponential tail has 2.4
 _RARITY = 100  # a true tail passes its reach in about one table of so many
 _MIN_TAIL_ROWS = 30
 _MAX_WILD_ROWS = 4  # more than so many are a group of their own, and no accident
@@ -52,7 +53,8 @@ def _side(distances: Array, near: float) -> tuple[float, float]:
     """How far from the median values are clipped, and are wild. `distances` fall.
 
     The tail's reach follows from how fast it grows between two ranks that a few wild values cannot
-    move, as if it were a power law (Weissman, 1978). A tail that ends `near` is clipped there.
+    move, as if it were a power law (Weissman, 1978). One that grows slowly and ends `near` is
+    clipped there.
     """
     if len(distances) < _MIN_TAIL_ROWS:
         return max(near, distances.max(initial=0)), np.inf
@@ -62,4 +64,5 @@ def _side(distances: Array, near: float) -> tuple[float, float]:
     n_beyond = np.count_nonzero(distances[: _MAX_WILD_ROWS + 1] > reach)
     if n_beyond > _MAX_WILD_ROWS:
         return reach, np.inf
-    return (reach if distances[n_beyond] > near else near), reach
+    is_short = distances[n_beyond] <= near and growth < _LONG_GROWTH
+    return (near if is_short else reach), reach
