@@ -73,11 +73,13 @@ class _ProcessSettings:
     def _set_defaults(self) -> None:
         self._undo.callback(torch.set_default_dtype, torch.get_default_dtype())
         torch.set_default_dtype(torch.float32)
-        onednn = torch.backends.mkldnn
-        if not onednn.enabled:
-            self._set(onednn, "enabled", True)
-        for name in ("matmul", "rnn"):  # which older versions of torch lack
-            operation = getattr(onednn, name, None)
+        onednn, cuda, cudnn = torch.backends.mkldnn, torch.backends.cuda, torch.backends.cudnn
+        for library in (onednn, cudnn):
+            if not library.enabled:
+                self._set(library, "enabled", True)
+        products = [(onednn, "matmul"), (onednn, "rnn"), (cuda, "matmul"), (cudnn, "rnn")]
+        for owner, name in products:
+            operation = getattr(owner, name, None)  # older versions of torch lack these settings
             if getattr(operation, "fp32_precision", None) in ("bf16", "tf32"):
                 self._set(operation, "fp32_precision", "ieee")
 
