@@ -52,7 +52,8 @@ def parse_dates(
         pd.to_datetime(part, format="mixed", dayfirst=first, errors="coerce", utc=True)
         for part, first in parts
         if len(part)
-    ).dt.as_unit("us")
+    )
+    dates = dates.dt.as_unit("us").copy()  # or pandas 2 would warn of the changes below
     for k, cell in pd.concat([full, others.astype(object)])[dates.isna()].items():
         try:
             dates[k] = pd.Timestamp(cell, tz="UTC")  # before pandas 3, columns end in 2262
