@@ -114,5 +114,5 @@ def _markdown(cells):
     first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
     widths = [max(width, 3) for width in widths]
     rows.insert(1, ["-" * first, *("-" * (width - 1) + ":" for width in widths)])
-    lines = ([name.ljust(first), *map(str.rjust, row, widths)] for name, *row in rows)
+    lines = ([name.ljust(first), *map(str.rjust, row, widths, strict=True)] for name, *row in rows)
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)

@@ -33,7 +33,7 @@ def option(text):
         raise argparse.ArgumentTypeError(f"expected NAME=VALUE, with one of {', '.join(known)}")
     try:
         return name, ast.literal_eval(value)
-    except (ValueError, SyntaxError):
+    except ValueError, SyntaxError:
         return name, value
 
 

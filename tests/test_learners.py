@@ -64,7 +64,7 @@ def test_newton_finds_the_logistic_regression(seed):
     y = 1.0 * (rng.random(500) < expit(X @ rng.normal(0, 0.7, 4)))
     problem, features = Problem(y, np.ones(500), LOGISTIC), X.T.astype(np.float32)
     found = Optimum.of(problem, features, np.zeros(4))
-    exact = LogisticRegression(C=100, fit_intercept=False, tol=1e-10).fit(X, y).coef_[0]
+    exact = LogisticRegression(alpha=0.01, fit_intercept=False, tol=1e-10).fit(X, y).coef_[0]
     assert np.all(np.abs(found.coefficients - exact) < np.sqrt(np.diag(found.covariance)))
 
 

@@ -24,7 +24,7 @@ from dodensity.models.classifier_mcd.pairs import Pool, make_pairs
 from tests import oracles
 from tests.conftest import FixedNormal, assert_near, confounded, fit
 
-QUADRATIC = make_pipeline(PolynomialFeatures(), LogisticRegression(C=100))
+QUADRATIC = make_pipeline(PolynomialFeatures(), LogisticRegression(alpha=0.01))
 
 
 def linear(n, seed=0):

@@ -90,7 +90,7 @@ def test_an_arm_that_is_oversampled_where_it_is_rare():
 @pytest.mark.parametrize(
     "classifier",
     [
-        GridSearchCV(LogisticRegression(), {"C": [1.0]}, cv=2),
+        GridSearchCV(LogisticRegression(), {"alpha": [1.0]}, cv=2),
         make_pipeline(make_pipeline(StandardScaler(), LogisticRegression())),
         make_pipeline(StandardScaler(), KNeighborsClassifier(300)),
         CalibratedClassifierCV(KNeighborsClassifier(300), cv=2, ensemble=False),

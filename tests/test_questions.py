@@ -56,7 +56,7 @@ def test_the_gini_coefficient_has_the_jackknife_error():
     y = table.y[table.t == 1].to_numpy()
     left_out = [
         np.abs(z[:, None] - z).mean() / (2 * z.mean())
-        for z in map(np.delete, [y] * len(y), range(len(y)))
+        for z in map(np.delete, [y] * len(y), range(len(y)), strict=True)
     ]
     error = np.std(left_out) * np.sqrt(len(y) - 1)
     assert fit(table).do(1, {"t": 1}).gini().std_error == pytest.approx(error, rel=0.12)

@@ -141,7 +141,7 @@ class Study(BaseStudy):
             raise InputError("diagnostics takes a list of treatments, or none for typical ones.")
         return diagnose(self._engine, self._cdfs(at or self.typical_treatments(among), among))
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, ax: Axes | None = None) -> Axes:
         """Draws the distributions under the typical treatments.
 
         Parameters
@@ -157,7 +157,7 @@ class Study(BaseStudy):
 
         return plot_distributions([self.do(t) for t in self.typical_treatments()], ax)
 
-    def __getitem__(self, outcome: Hashable) -> "Study":
+    def __getitem__(self, outcome: Hashable) -> Study:
         find_column(outcome, self.outcomes)
         return self
 

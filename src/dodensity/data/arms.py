@@ -45,7 +45,7 @@ class Arms:
                 f"Column {' with '.join(map(repr, levels))} has {codes.max() + 1:,} arms, and the "
                 f"limit is {MAX_ARMS}. Merge similar arms."
             )
-        keys = [tuple(map(_level, levels.values(), key)) for key in found]
+        keys = [tuple(map(_level, levels.values(), key, strict=True)) for key in found]
         return cls(levels, keys, codes)
 
     def of_other(self, columns: pd.DataFrame) -> Self:
@@ -62,7 +62,7 @@ class Arms:
 
     def sorted_codes(self) -> list[int]:
         def ranks(code: int) -> list[int]:
-            return list(map(list.index, self.levels.values(), self.keys[code]))
+            return list(map(list.index, self.levels.values(), self.keys[code], strict=True))
 
         return sorted(range(len(self)), key=ranks)
 

@@ -70,7 +70,7 @@ def _estimated_originals(
     frames: Work,
     firsts: Array,
     counts: Array,
-    coincidences: "_Coincidences",
+    coincidences: _Coincidences,
     seen: pd.DataFrame,
     n_seen: Array,
 ) -> Array:
@@ -118,7 +118,7 @@ class _Coincidences:
         salted = [hashed(own, 0, j) for j, own in enumerate(cells)]
         whole = np.sum(salted, axis=0)
         rests = [pd.factorize(whole - own)[0] for own in salted]
-        by_cell = list(map(partial(_cell_probabilities, counts=counts), cells, rests))
+        by_cell = list(map(partial(_cell_probabilities, counts=counts), cells, rests, strict=True))
         coincidences = cls(by_cell, len(counts) / share)
         is_distinctive = coincidences.matches(cells) < _DISTINCTIVE_MATCHES
         repeats = counts[is_distinctive] - 1
@@ -144,7 +144,7 @@ class _Coincidences:
         logs = sum(
             np.log(self._probabilities(j, own)) * (own > _EMPTY) for j, own in enumerate(cells)
         )
-        return self.n_patterns * np.exp(logs)
+        return self.n_patterns * np.exp(np.asarray(logs))
 
     def features(self, patterns: pd.DataFrame) -> Array:
         """Patterns x columns, for the tree: numbers on an arcsinh scale, labels by frequency."""

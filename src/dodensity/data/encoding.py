@@ -217,7 +217,7 @@ def _encode(column: pd.Series, levels: pd.Index | None) -> Array:
         return levels.get_indexer(pd.Index([*found, ""], dtype=object, tupleize_cols=False))[codes]
     try:
         return in_days(column).to_numpy(float, na_value=np.nan)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(
             f"Column {column.name!r} held numbers in the fit but holds text here. "
             "Convert it to numbers."

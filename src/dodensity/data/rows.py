@@ -93,7 +93,7 @@ class Schema:
         """The column whose groups are independent once their site is known."""
         return self.sites.subcluster if self.sites else self.roles.cluster
 
-    def read(self, frame: pd.DataFrame, design_weights: Array | None = None) -> "Rows":
+    def read(self, frame: pd.DataFrame, design_weights: Array | None = None) -> Rows:
         """Encodes a frame of usable rows, which is indexed by their position in the table."""
         roles = self.roles
         design_weights = np.ones(len(frame)) if design_weights is None else design_weights

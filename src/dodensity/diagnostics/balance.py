@@ -76,7 +76,7 @@ def _added_up(
             own[codes[0] : codes[-1] + 1] += present.add_up(term).values
         squares += weightings[0][index] @ np.square(values, out=values)
     totals = (np.bincount(groups.of_row, weights, groups.count) for weights in weightings)
-    return list(map(GroupSums, totals, sums)), squares
+    return list(map(GroupSums, totals, sums, strict=True)), squares
 
 
 def _mean(sums: GroupSums) -> tuple[Array, Array]:

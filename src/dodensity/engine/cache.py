@@ -2,9 +2,7 @@
 
 from collections.abc import Callable, Hashable
 from threading import Lock
-from typing import Any, TypeVar
-
-Result = TypeVar("Result")
+from typing import Any
 
 
 class Cache:
@@ -15,7 +13,7 @@ class Cache:
         self._locks: dict[Hashable, Lock] = {}
         self._guard = Lock()
 
-    def get(self, key: Hashable, compute: Callable[[], Result]) -> Result:
+    def get[Result](self, key: Hashable, compute: Callable[[], Result]) -> Result:
         with self.lock(key):
             if key not in self._values:
                 self._values[key] = compute()

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 
@@ -13,8 +13,6 @@ from dodensity.engine.cache import Cache
 from dodensity.engine.nuisance import Nuisance
 from dodensity.engine.settings import Settings
 from dodensity.engine.sums import Groups
-
-Result = TypeVar("Result")
 
 _PROBED_ROWS = 400
 
@@ -64,7 +62,7 @@ class Chunk:
     rows: Rows
     held_out: HeldOut
     outcome: int | None = None  # which one, if the rows were narrowed to one among several
-    _cut_from: "tuple[Chunk, Array] | None" = None
+    _cut_from: tuple[Chunk, Array] | None = None
     _shared: dict[Hashable, Any] = field(default_factory=dict)
 
     def __len__(self) -> int:
@@ -93,7 +91,7 @@ class Chunk:
         """For each fold, the rows within the mask that it scores."""
         return (np.flatnonzero((self.folds == k) & mask) for k in range(self.held_out.n_folds))
 
-    def take(self, index: Array) -> "Chunk":
+    def take(self, index: Array) -> Chunk:
         return Chunk(self.rows.take(index), self.held_out.take(index), self.outcome, (self, index))
 
     def marginal(self, outcome: int | None) -> Self:
@@ -102,7 +100,7 @@ class Chunk:
             return self
         return replace(self, rows=self.rows.marginal(outcome), outcome=outcome)
 
-    def probes(self) -> "Chunk":
+    def probes(self) -> Chunk:
         """The probed rows, as a second fold predicts them."""
         own, probed = self.held_out, self.held_out.probed
         values = {nuisance: values[len(self) :] for nuisance, values in own.values.items()}
@@ -111,7 +109,7 @@ class Chunk:
         held_out = replace(own, folds=folds, groups=groups, probed=probed[:0], values=values)
         return Chunk(self.rows.take(probed), held_out, self.outcome)
 
-    def shared(self, key: Hashable, function: Callable[["Chunk"], Array]) -> Array:
+    def shared(self, key: Hashable, function: Callable[[Chunk], Array]) -> Array:
         """Rows x values of a function that is costly, or that needs the other rows of a cluster.
 
         It is given the largest stretch of rows at hand, and its result is kept with them.
@@ -121,7 +119,7 @@ class Chunk:
             return whole.marginal(self.outcome).shared(key, function)[index]
         return self.kept(key, lambda: function(self))
 
-    def kept(self, key: Hashable, compute: Callable[[], Result]) -> Result:
+    def kept[Result](self, key: Hashable, compute: Callable[[], Result]) -> Result:
         """For what the questions of one pass share about just these rows."""
         if key not in self._shared:
             self._shared[key] = compute()
@@ -147,10 +145,10 @@ class Sample(Chunk):
         """The rows that the nuisances were fitted on, whatever the population."""
         return self._everyone.marginal(self.outcome)
 
-    def once(self, key: Hashable, compute: Callable[[], Result]) -> Result:
+    def once[Result](self, key: Hashable, compute: Callable[[], Result]) -> Result:
         """For a part of a plan that many questions share. Each outcome and repeat has its own."""
         return self._cache.get((key, self.outcome, self._repeat), compute)
 
-    def across_repeats(self, key: Hashable, compute: Callable[[], Result]) -> Result:
+    def across_repeats[Result](self, key: Hashable, compute: Callable[[], Result]) -> Result:
         """For a part that must be the same in all repeats, so that their sums can be added."""
         return self._cache.get((key, self.outcome, "all repeats"), compute)

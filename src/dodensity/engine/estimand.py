@@ -2,20 +2,18 @@
 
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any, Protocol
 
 from dodensity.arrays import Array
 from dodensity.engine.chunk import Chunk, Sample
 from dodensity.engine.nuisance import Nuisance
 from dodensity.engine.sums import Terms
 
-Result = TypeVar("Result", covariant=True)
-
 CHUNK_ROWS = 4096
 
 
 @dataclass(frozen=True)
-class Plan(Generic[Result]):
+class Plan[Result]:
     """How one question is answered.
 
     Attributes
@@ -43,7 +41,7 @@ class Subgroup(Hashable, Protocol):
         """Whether each row has a bearing on a question."""
 
 
-class Estimand(Hashable, Protocol[Result]):
+class Estimand[Result](Hashable, Protocol):
     """A question. It is frozen and hashable, since it is the key of its own answer."""
 
     @property

@@ -6,7 +6,7 @@ operation they act as the arrays that they stand for.
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
@@ -14,7 +14,7 @@ from scipy.sparse import csc_array, issparse
 
 from dodensity.arrays import Array
 
-Matrix: TypeAlias = Any  # an array, or `Factored`
+type Matrix = Any  # an array, or `Factored`
 
 
 class Factored(NDArrayOperatorsMixin, ABC):
@@ -62,7 +62,7 @@ class Product(Factored):
     def shape(self) -> tuple[int, int]:
         return self.left.shape[0], self.right.shape[1]
 
-    def __getitem__(self, rows: Array | slice) -> "Product":
+    def __getitem__(self, rows: Array | slice) -> Product:
         return Product(self.left[rows], self.right)
 
     def dense(self) -> Array:

@@ -15,7 +15,7 @@ class Training:
 
     rows: Rows
     all_folds: Rows  # only for what the folds must agree on, such as the edges of bins
-    fitted: Mapping["Nuisance", Any]  # this fold's predictors of what the nuisance `needs`
+    fitted: Mapping[Nuisance, Any]  # this fold's predictors of what the nuisance `needs`
     settings: Settings
     rng: Rng
 
@@ -44,7 +44,7 @@ class Nuisance(Protocol):
     """
 
     stream: ClassVar[int]
-    needs: ClassVar[tuple["Nuisance", ...]] = ()
+    needs: ClassVar[tuple[Nuisance, ...]] = ()
     is_stored: ClassVar[bool] = True
     is_cross_fitted: ClassVar[bool] = True
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -21,8 +21,6 @@ from dodensity.engine.sums import Groups, Terms, group_sums, means_of
 from dodensity.inference.multipliers import Multipliers
 from dodensity.threads import parallel_map, single_threaded
 from dodensity.work import Work, added
-
-Result = TypeVar("Result")
 
 _THREADED_ROWS = 16_384  # the most in a chunk, where there are no blocks to share among threads
 _QUESTIONS_PER_PASS = 20  # with more, the sums of a block would take more memory than its rows
@@ -70,13 +68,13 @@ class Engine:
         """Changes the predictions by a step that is fitted to what is `read` from all rows."""
         self._partitions = [own.after(fit(own.collect(read))) for own in self._partitions]
 
-    def ask(self, estimand: Estimand[Result], keep: bool = True) -> Result:
+    def ask[Result](self, estimand: Estimand[Result], keep: bool = True) -> Result:
         """The answer from every row. One that will not be asked for again need not be kept."""
         self.fit(estimand.nuisances)
         answer = partial(self._answer, estimand, self._spare_threads)
         return self.cache.get(estimand, answer) if keep else answer()
 
-    def ask_each(self, estimands: Sequence[Estimand[Result]], doing: str) -> list[Result]:
+    def ask_each[Result](self, estimands: Sequence[Estimand[Result]], doing: str) -> list[Result]:
         """Threads work on rows for one or two questions, and on questions for more.
 
         A large table's blocks are costly to open, so each pass over them serves many questions.
@@ -126,7 +124,9 @@ class Engine:
             _repeat=repeat,
         )
 
-    def _ask_together(self, estimands: Sequence[Estimand[Result]], doing: str) -> list[Result]:
+    def _ask_together[Result](
+        self, estimands: Sequence[Estimand[Result]], doing: str
+    ) -> list[Result]:
         new = [own for own in dict.fromkeys(estimands) if own not in self.cache]
         with single_threaded():
             for batch in (new[part] for part in chunks(len(new), _QUESTIONS_PER_PASS)):
@@ -135,10 +135,10 @@ class Engine:
                     self.cache.put(own, answer)
         return list(map(self.ask, estimands))
 
-    def _answer(self, estimand: Estimand[Result], n_jobs: int | None) -> Result:
+    def _answer[Result](self, estimand: Estimand[Result], n_jobs: int | None) -> Result:
         return self._answers([estimand], n_jobs, "")[0]
 
-    def _answers(
+    def _answers[Result](
         self, estimands: Sequence[Estimand[Result]], n_jobs: int | None, doing: str
     ) -> list[Result]:
         """From one pass over the rows for each repeat. Each is as if it had been asked alone."""

@@ -202,7 +202,7 @@ def _anchors(treatment: Treatment) -> Array:
     return np.vstack(
         [
             treatment.design(np.empty((1, 0)), code, doses)
-            for code in codes
+            for code in codes.tolist()
             for doses in _quantiles(treatment.doses_in([code]), levels)
         ]
     )

@@ -51,7 +51,7 @@ class ShareLower:
             values = values if values[0] <= values[1] else np.full(2, values.mean())
             draws = [None, None] if errors is None else (values + errors).T
             estimate = partial(Estimate, _study=sample.settings.identity, _range=(0, 1))
-            return Bounds(*map(estimate, map(np.asarray, values), draws))
+            return Bounds(*map(estimate, map(np.asarray, values), draws, strict=True))
 
         return Plan(partial(_score, weightings, grid), finish, "Bounding", CHUNK_ROWS // 2)
 

@@ -59,7 +59,7 @@ class JointLaw:
         members = self._members()
         counts = rng.multinomial(size, members / members.sum())
         draws = [np.empty((0, len(self.supports)))]
-        for model, X, index in self._designs(counts > 0, rows_per_chunk(counts.max())):
+        for model, X, index in self._designs(counts > 0, rows_per_chunk(int(counts.max()))):
             own = model.laws(X).sample(counts[index].max(), rng)
             draws.append(own[np.arange(own.shape[1]) < counts[index, None]])
         return rng.permutation(np.vstack(draws))

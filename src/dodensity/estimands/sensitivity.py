@@ -58,7 +58,7 @@ class ArmBounds:
         ]
 
     @staticmethod
-    def shared(engine: Engine, plain: Cdf) -> "ArmBounds":
+    def shared(engine: Engine, plain: Cdf) -> ArmBounds:
         """One serves all comparisons with the arm, and is freed with the last of them."""
         in_use = engine.cache.get(ArmBounds, WeakValueDictionary[Cdf, ArmBounds])
         return in_use.get(plain) or in_use.setdefault(plain, ArmBounds(engine, plain))
@@ -83,10 +83,10 @@ class ArmBounds:
         )
 
     @cached_property
-    def _kept(self) -> list["_ModelledRows"]:
+    def _kept(self) -> list[_ModelledRows]:
         return list(parallel_map(self._modelled, self._stretches, self._n_jobs))
 
-    def _modelled(self, stretch: tuple[Sample, Array, Weighting]) -> "_ModelledRows":
+    def _modelled(self, stretch: tuple[Sample, Array, Weighting]) -> _ModelledRows:
         sample, index, weighting = stretch
         return _ModelledRows.of(sample.take(index), weighting, self._law._grid)
 
@@ -96,7 +96,7 @@ def _scored_rows(sample: Sample, population: Population) -> list[Array]:
     rows, eligible, stride = sample.rows, population.eligible(sample), 1
     if len(sample.everyone) < rows.schema.counts.usable:
         sizes = np.bincount(rows.treatment.arms.codes[eligible & rows.observed])
-        stride += min(len(sample), 10 * sizes[sizes > 0].min()) // _APPROXIMATING_ROWS
+        stride += min(len(sample), 10 * int(sizes[sizes > 0].min())) // _APPROXIMATING_ROWS
     index = np.concatenate([own[::stride] for own in sample.by_fold(eligible)])
     return [index[part] for part in chunks(len(index), CHUNK_ROWS)]
 

@@ -14,7 +14,7 @@ class Assignment(NamedTuple):
     arms: int | Array
     doses: tuple[float, ...] | Array  # or rows x doses
 
-    def take(self, index: Array) -> "Assignment":
+    def take(self, index: Array) -> Assignment:
         arms = self.arms[index] if isinstance(self.arms, np.ndarray) else self.arms
         return Assignment(arms, self.doses if isinstance(self.doses, tuple) else self.doses[index])
 

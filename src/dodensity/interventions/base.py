@@ -48,7 +48,7 @@ class Intervention(ABC):
         return str(self.label)
 
     @classmethod
-    def of_policy(cls, policy: "Policy", rows: Rows, *fields: Any) -> Self:
+    def of_policy(cls, policy: Policy, rows: Rows, *fields: Any) -> Self:
         """Named after the policy. `fields` are those that a subclass adds."""
         values = (str(policy),) * len(rows.roles.treatments)
         description = f"{' and '.join(map(repr, rows.roles.treatments))} = {policy}"

@@ -108,7 +108,7 @@ class KernelWeighting(DoseWeighting):
         factors = nearness[near] * self.kernel.line_factors(doses[index])
         return index, chunk.rows.weights[index] * factors, self._of_any_dose(chunk)[index, 1]
 
-    def centred(self, sample: Sample, informative: Array) -> "KernelWeighting":
+    def centred(self, sample: Sample, informative: Array) -> KernelWeighting:
         """With the slope that turns the kernel's local mean into a local line."""
         index, numerators, own = self.ratios(sample, informative)
         least = 1 / self.caps(sample, self.at.assign(sample.rows))[index]

@@ -111,4 +111,6 @@ def _with_lower_orders(design: Design, term: Term) -> list[Term]:
         return [term, *((atom,) for atom in family if curved)]
     lower = [range(design.orders[atom] + 1) for atom in term]
     families = [design.family_of(design.owners[atom]) for atom in term]
-    return [tuple(sorted(map(list.__getitem__, families, ks))) for ks in product(*lower)]
+    return [
+        tuple(sorted(map(list.__getitem__, families, ks, strict=True))) for ks in product(*lower)
+    ]

@@ -66,6 +66,6 @@ def _round_quantiles(doses: Array, levels: list[float]) -> Array:
     quantiles = np.quantile(doses, levels, axis=0, method="nearest")
     spreads = np.maximum(np.abs(doses - np.median(doses, axis=0)).mean(0), 1e-12)
     decimals = -np.floor(np.log10(spreads / 4)).astype(int)
-    rounded = np.column_stack(list(map(np.round, quantiles.T, decimals)))
+    rounded = np.column_stack(list(map(np.round, quantiles.T, decimals, strict=True)))
     usable = (rounded >= doses.min(0)) & (rounded <= doses.max(0)) & (rounded != 0)
     return np.where(usable, rounded, quantiles)

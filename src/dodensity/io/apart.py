@@ -123,7 +123,7 @@ def _stands_apart(end: _End) -> bool:
         has_nines = any("99" in str(value) for value in end.values)
         return is_wide and end.gap > (1 if has_nines else _WIDE) * end.spread
     outweighs_tail = n_rows > end.rest_counts[:FEW_VALUES].sum()
-    is_beyond_tail = outweighs_tail and end.gap > np.median(end.steps)
+    is_beyond_tail = bool(outweighs_tail and end.gap > np.median(end.steps))
     return is_beyond_tail or (is_wide and end.gap > end.spread / 10)
 
 

@@ -40,7 +40,7 @@ class Reading:
                 )
         try:
             "".encode("utf-8" if self.encoding is None else self.encoding)
-        except (LookupError, TypeError, ValueError):
+        except LookupError, TypeError, ValueError:
             raise InputError(
                 f"encoding={self.encoding!r} is unknown. Give a name such as 'utf-8', 'cp1252', "
                 "'cp1251', 'gbk' or 'shift_jis'."

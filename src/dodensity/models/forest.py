@@ -68,7 +68,7 @@ class Forest(ConditionalDensity):
         self.n_basis = n_basis
         self.random_state = random_state
 
-    def _fit_scores(self, scored: Scored, rng: Rng) -> "Leaves":
+    def _fit_scores(self, scored: Scored, rng: Rng) -> Leaves:
         sample, scores = scored.design.sample, scored.scores
         levels = np.linspace(0, 1, _LEVELS + 1)[1:-1]
         cuts = [_cuts(column, levels) for column in sample.X.T]

@@ -3,7 +3,6 @@
 import copy
 from collections.abc import Callable, Iterator
 from threading import Lock
-from typing import TypeVar
 
 import numpy as np
 import torch
@@ -11,8 +10,6 @@ import torch
 from dodensity.arrays import Array, Rng, chunks
 from dodensity.errors import InputError
 from dodensity.learners import TrainingSet
-
-Network = TypeVar("Network", bound=torch.nn.Module)
 
 _lock = Lock()  # torch's seed is global, and folds run in threads
 
@@ -31,7 +28,7 @@ def tensor(values: Array, device: torch.device | None = None) -> torch.Tensor:
     return torch.tensor(values, dtype=torch.float32, device=device)
 
 
-def seeded(build: Callable[[], Network], rng: Rng) -> Network:
+def seeded[Network: torch.nn.Module](build: Callable[[], Network], rng: Rng) -> Network:
     """A network whose starting weights come from `rng`. The user's torch seed is left alone."""
     with _lock, torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(int(rng.integers(2**31)))

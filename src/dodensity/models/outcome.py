@@ -158,7 +158,7 @@ class OutcomeModel:
         continuous = ContinuousPart(rounding, fitted.transform, smooth, fitted.model)
         return cls(rounding.support, np.empty(0), Classes(1, np.zeros(1, int), []), continuous)
 
-    def at(self, X: Array) -> "OutcomeLaws":
+    def at(self, X: Array) -> OutcomeLaws:
         scores = self.continuous.model.at(X) if self.continuous else None
         return OutcomeLaws(self, self.classes.predict_proba(X), scores)
 

@@ -27,7 +27,8 @@ class Scaling:
         """Standardises, and compresses monotonically what lies beyond 4 standard deviations."""
         z = (_padded(X) - self.centres) / self.scales
         clipped = np.clip(z, -4, 4)
-        return (clipped + np.arcsinh(z - clipped)).astype(np.float32)
+        # In one layout, since single-precision products round differently in another.
+        return np.ascontiguousarray(clipped + np.arcsinh(z - clipped), np.float32)
 
 
 def _padded(X: Array) -> Array:

@@ -77,10 +77,9 @@ class _ProcessSettings:
         for library in (onednn, cudnn):
             if not library.enabled:
                 self._set(library, "enabled", True)
-        products = [(onednn, "matmul"), (onednn, "rnn"), (cuda, "matmul"), (cudnn, "rnn")]
-        for owner, name in products:
-            operation = getattr(owner, name, None)  # older versions of torch lack these settings
-            if getattr(operation, "fp32_precision", None) in ("bf16", "tf32"):
+        operations: list[Any] = [onednn.matmul, onednn.rnn, cuda.matmul, cudnn.rnn]
+        for operation in operations:
+            if operation.fp32_precision in ("bf16", "tf32"):
                 self._set(operation, "fp32_precision", "ieee")
 
     def _set(self, owner: Any, name: str, value: Any) -> None:

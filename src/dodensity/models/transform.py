@@ -109,7 +109,7 @@ class Scored:
     design: Design
     trial: Selection  # of the location, on some of the rows
     spread: Spread
-    plain: "Scored | None" = None  # the fit on the outcome's own scale, if this is on normal scores
+    plain: Scored | None = None  # the fit on the outcome's own scale, if this is on normal scores
     unpaired: Array = field(default_factory=lambda: np.empty(0))  # scores of outcomes without X
 
     @classmethod

@@ -62,7 +62,7 @@ class DoseRatio(Nuisance):
     stream = 3
     needs = (OUTCOME,)
 
-    def fit(self, training: Training) -> "_BinProbabilities | None":
+    def fit(self, training: Training) -> _BinProbabilities | None:
         rows, given = training.rows, training.settings.propensity
         treatment = rows.treatment
         if not rows.roles.confounders:

@@ -145,7 +145,7 @@ def _per_row(given: Any, rows: Rows) -> Array:
         return checked_numbers(rows.columns([name])[name], "propensity")
     try:
         values, counts = np.asarray(given, dtype=float), rows.schema.counts
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(f"propensity= cannot be a {type(given).__name__}. {_FORMS}") from None
     if values.shape == (counts.rows,):
         return values[rows.positions]

@@ -70,6 +70,6 @@ def _held_by_family(family: str, font: FontProperties, letters: set[str]) -> set
 def _held_by_file(path: str | Path, letters: set[str]) -> set[str]:
     try:
         face = FT2Font(str(path))
-    except (OSError, RuntimeError):  # damaged, or since removed
+    except OSError, RuntimeError:  # damaged, or since removed
         return set()
     return {letter for letter in letters if face.scalable and face.get_char_index(ord(letter))}

@@ -28,7 +28,7 @@ class Question:
     versus: Comparison
     among: Among
     level: float
-    requests: "Requests"
+    requests: Requests
 
     @cached_property
     def sensitivity(self) -> Sensitivity:

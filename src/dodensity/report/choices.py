@@ -113,7 +113,7 @@ def _condition(study: BaseStudy, name: Hashable, text: str) -> Any:
         if not is_range:
             return list(map(_quantity, cells))
         return pd.Interval(_quantity(low or "-inf"), _quantity(high or "inf"), "both")
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(
             f"--among cannot read {text!r} for {name!r}. Give numbers, or a rising range such as "
             "30..50, 30.. or 2020-01-01..2020-12-31."

@@ -1,6 +1,7 @@
 """The finding, in three plain sentences."""
 
 from collections.abc import Iterable
+from operator import lt
 
 import numpy as np
 
@@ -56,9 +57,7 @@ def _beyond_the_mean(part: Analysis, versus: Comparison) -> str:
     def move(*levels: float) -> tuple[int, str]:
         """At the first of the levels that a point mass does not pin."""
         effects = [(p, treated.quantile(p) - reference.quantile(p)) for p in levels]
-        p, effect = next(
-            (pair for pair in effects if np.less(*pair[1].interval(level))), effects[0]
-        )
+        p, effect = next((pair for pair in effects if lt(*pair[1].interval(level))), effects[0])
         return round(100 * p), with_interval(effect, level)
 
     low, middle, high = move(0.1, 0.25, 0.4), move(0.5), move(0.9, 0.75, 0.6)

@@ -69,7 +69,7 @@ def _restore(folder: Path, names: Sequence[str], backup: Path) -> None:
                 os.replace(backup / name, folder / name)
             else:
                 (folder / name).unlink(missing_ok=True)
-        except (OSError, KeyboardInterrupt):
+        except OSError, KeyboardInterrupt:
             stuck.append(name)
     if stuck:
         raise OSError(

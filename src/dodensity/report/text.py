@@ -31,7 +31,7 @@ def reading_text(study: BaseStudy) -> str:
     """What was read, and each column's role and type."""
     lines = column_lines(study)[: 1 + _MAX_LISTED_COLUMNS]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    table = ["  " + "  ".join(map(str.ljust, line, widths)).rstrip() for line in lines]
+    table = ["  " + "  ".join(map(str.ljust, line, widths, strict=True)).rstrip() for line in lines]
     if (rest := len(study.columns) - _MAX_LISTED_COLUMNS) > 0:
         table.append(f"  and {rest:,} more")
     return "\n".join([f"Read {study.source}", *table, ""])
@@ -72,6 +72,6 @@ def _table(part: Analysis, other: Distribution, corner: str) -> str:
     lines += [[rows[0].statistic, *comparison_cells(*rows)] for rows in part.compared(other)]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     return "\n".join(
-        "  ".join([line[0].ljust(widths[0]), *map(str.rjust, line[1:], widths[1:])])
+        "  ".join([line[0].ljust(widths[0]), *map(str.rjust, line[1:], widths[1:], strict=True)])
         for line in lines
     )

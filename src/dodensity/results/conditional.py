@@ -66,7 +66,7 @@ class Conditional(Displayed):
     def __len__(self) -> int:
         return len(self._rows)
 
-    def __getitem__(self, outcome: Hashable) -> "Conditional":
+    def __getitem__(self, outcome: Hashable) -> Conditional:
         j = find_column(outcome, self.outcomes)
         models = [model.marginal(j) for model in self._models] if self._is_joint else self._models
         return replace(
@@ -77,7 +77,7 @@ class Conditional(Displayed):
             _checks=[(rows, y[:, [j]]) for rows, y in self._checks],
         )
 
-    def take(self, positions: ArrayLike) -> "Conditional":
+    def take(self, positions: ArrayLike) -> Conditional:
         """Select rows.
 
         Parameters
@@ -222,7 +222,7 @@ class Conditional(Displayed):
 
         return Region(level, shape, lambda y: self._at(y, margin, size), example)
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes | Array":
+    def plot(self, ax: Axes | None = None) -> Axes | Array:
         """Draw the quantiles of up to 60 rows, in order of their medians.
 
         Parameters
@@ -259,7 +259,7 @@ class Conditional(Displayed):
     def _is_joint(self) -> bool:
         return len(self.outcomes) > 1
 
-    def _held_out(self) -> Iterator[tuple["Conditional", Array]]:
+    def _held_out(self) -> Iterator[tuple[Conditional, Array]]:
         """Each fold's model on some of the rows that it never saw, with their outcomes."""
         for model, (rows, y) in zip(self._models, self._checks, strict=True):
             if len(rows):

@@ -52,7 +52,7 @@ class Region:
         """
         return self._margin(y) >= 0
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes | Array":
+    def plot(self, ax: Axes | None = None) -> Axes | Array:
         """Draw simulated outcomes, coloured by whether they are inside. Of many rows, the first.
 
         Parameters
@@ -116,7 +116,7 @@ class Ellipsoids:
     whiten: Array
 
     @classmethod
-    def of(cls, draws: Array) -> "Ellipsoids":
+    def of(cls, draws: Array) -> Ellipsoids:
         centres = draws.mean(1, keepdims=True)
         # An outcome that is constant in a row's draws must then equal that constant.
         scales = np.maximum(draws.std(1, keepdims=True), 1e-9 * np.abs(centres) + 1e-150)

@@ -34,7 +34,7 @@ def unreadable(path: Path) -> Iterator[None]:
     """Turns any error of a reader into an `InputError`. The libraries' errors share no base."""
     try:
         yield
-    except (InputError, MemoryError):
+    except InputError, MemoryError:
         raise
     except UnicodeError:
         raise unreadable_text(path) from None

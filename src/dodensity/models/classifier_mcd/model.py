@@ -124,7 +124,7 @@ class ClassifierMCD(ConditionalDensity):
         self.best_params_: dict[str, Any] = {}
         return self._fit_rows(sample, outcome, partial(self._fit_scores, extra_X=extra_X), extra_y)
 
-    def _fit_scores(self, scored: Scored, rng: Rng, extra_X: Array | None = None) -> "OddsModel":
+    def _fit_scores(self, scored: Scored, rng: Rng, extra_X: Array | None = None) -> OddsModel:
         ratio, options = self._checked_ratio(), candidates(self.classifier, self.device)
         scaling = Scaling.of(scored.design.sample.X)
         pool = _pool(scored, scaling, extra_X, rng)

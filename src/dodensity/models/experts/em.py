@@ -77,7 +77,9 @@ class Priors:
 
     def floored(self) -> Self:
         """Raises the variances from 0: a new component may need a feature that was dropped."""
-        return type(self)(*map(np.maximum, (self.shared, self.own, self.gate), (1e-3, 3e-3, 1e-2)))
+        return type(self)(
+            *map(np.maximum, (self.shared, self.own, self.gate), (1e-3, 3e-3, 1e-2), strict=True)
+        )
 
 
 @dataclass(frozen=True)

@@ -48,7 +48,7 @@ def fit_flow(
     max_steps: int,
     device_name: str | None,
     rng: Rng,
-) -> "FittedFlow":
+) -> FittedFlow:
     scaling, device = Scaling.of(sample.X), choose_device(device_name)
     X = scaling(sample.X)
     # Gradient steps would overfit the network long before they had found the linear part.
@@ -78,7 +78,7 @@ class FittedFlow:
     spread: float
     network: Conditioner
 
-    def at(self, X: Array) -> "FlowLaws":
+    def at(self, X: Array) -> FlowLaws:
         X = self.scaling(X)
         with own_settings():
             transform = self.network(tensor(X), torch.float64)

@@ -107,7 +107,7 @@ class Kernels:
     scores: Array
     score_scales: Array
 
-    def at(self, X: Array) -> "KernelLaws":
+    def at(self, X: Array) -> KernelLaws:
         Z = self.basis.linear(X)[self.columns].T * self.column_scales
         return KernelLaws(self, log_softmax(self.log_weights + _log_kernel(Z, self.Z), axis=1))
 

@@ -67,7 +67,7 @@ class JointModel:
                 chain[j] = OutcomeModel.fit(extended, Y[:, j], fit_pivot, rng)
         return cls([marginals[j] for j in sorted(marginals)], continuous, roundings, scores, chain)
 
-    def at(self, X: Array) -> "JointLaws":
+    def at(self, X: Array) -> JointLaws:
         return JointLaws(self, X, self.scores.model.at(X) if self.scores else None)
 
     def prognostic(self, X: Array) -> Array:

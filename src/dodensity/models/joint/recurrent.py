@@ -58,7 +58,7 @@ def fit_recurrent(
     learning_rate: float,
     max_steps: int,
     device_name: str | None,
-) -> "Recurrent":
+) -> Recurrent:
     scaling = _shared_over_steps(Scaling.of(sample.X), sample.X, layout)
     device = choose_device(device_name)
     X, Y = tensor(scaling(sample.X), device), tensor(scores, device)

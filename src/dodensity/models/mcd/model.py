@@ -48,11 +48,11 @@ class MCD(ConditionalDensity):
         self.learning_rate = learning_rate
         self.random_state = random_state
 
-    def _fit_scores(self, scored: Scored, rng: Rng) -> "Pivot":
+    def _fit_scores(self, scored: Scored, rng: Rng) -> Pivot:
         return fit_pivot(scored, rng, self.learning_rate)
 
 
-def fit_pivot(scored: Scored, rng: Rng, learning_rate: float = 0.25) -> "Pivot":
+def fit_pivot(scored: Scored, rng: Rng, learning_rate: float = 0.25) -> Pivot:
     scores, sample = scored.scores, scored.design.sample
     start, basis = fit_location_scale(scored, rng), scored.design.basis
     single = OneMode.fit(start, scores, sample.weights)
@@ -76,7 +76,7 @@ class Pivot:
     reference: OneMode | Modes
     contrast: Contrast | None
 
-    def at(self, X: Array) -> "Shifted | Contrasted":
+    def at(self, X: Array) -> Shifted | Contrasted:
         laws = self.reference.at(X)
         if self.contrast is None:
             return laws

@@ -64,6 +64,7 @@ class NetTargets:
 
     def __call__(self, rows: Rows) -> Array:
         """Rows x targets, with NaN for a missing outcome."""
+        assert self.slopes is not None
         targets = self._scored(_columns(rows))
         for part in chunks(len(rows), WIDE_CHUNK_ROWS):
             index = np.arange(len(rows))[part]
