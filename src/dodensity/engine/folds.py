@@ -78,7 +78,9 @@ def _default_count(rows: Rows) -> int:
 def _check_arms_present(rows: Rows, folds: Folds) -> None:
     arms = rows.treatment.arms
     for index in [*map(folds.training, range(folds.count)), np.flatnonzero(folds.of_row >= 0)]:
-        sizes = np.bincount(arms.codes[index[rows.observed[index]]], minlength=len(arms))
+        is_observed = rows.observed[index]
+        codes = arms.codes[index][is_observed]
+        sizes = np.bincount(codes, minlength=len(arms))
         for code in np.flatnonzero(sizes < 2).tolist():
             raise InputError(
                 f"{arms.describe(code) if arms.levels else 'The outcome'} is too rare to be on "

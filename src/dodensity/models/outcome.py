@@ -229,7 +229,8 @@ class OutcomeLaws:
         y = np.full(p.shape, self.model.support.high)
         if continuous and self.scores:
             passed = sum(self.shares[:, [k]] * (p > reached[:, [k]]) for k in range(len(masses)))
-            within = np.clip((p - passed) / np.maximum(self.shares[:, -1:], 1e-300), 0, 1)
+            share = np.maximum(self.shares[:, -1:], 1e-300)
+            within = np.clip((p - passed) / share, 0, 1)
             y = continuous.rounding.round(
                 continuous.transform.inverse(self.scores.quantile(within))
             )

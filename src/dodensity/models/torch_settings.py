@@ -73,12 +73,12 @@ class _ProcessSettings:
     def _set_defaults(self) -> None:
         self._undo.callback(torch.set_default_dtype, torch.get_default_dtype())
         torch.set_default_dtype(torch.float32)
-        onednn, cuda, cudnn = torch.backends.mkldnn, torch.backends.cuda, torch.backends.cudnn
+        backends: Any = torch.backends  # whose settings its annotations leave out
+        onednn, cuda, cudnn = backends.mkldnn, backends.cuda, backends.cudnn
         for library in (onednn, cudnn):
             if not library.enabled:
                 self._set(library, "enabled", True)
-        operations: list[Any] = [onednn.matmul, onednn.rnn, cuda.matmul, cudnn.rnn]
-        for operation in operations:
+        for operation in (onednn.matmul, onednn.rnn, cuda.matmul, cudnn.rnn):
             if operation.fp32_precision in ("bf16", "tf32"):
                 self._set(operation, "fp32_precision", "ieee")
 
