@@ -180,11 +180,13 @@ class Weighting:
         return f"There is too little overlap: {self._finding(overlap)}"
 
     def _finding(self, overlap: Overlap) -> str:
+        share = overlap.unsupported_share
+        spelt = f"{share:.1%}" if share >= 0.001 else "under 0.1%"
         return (
             f"{overlap.n_unsupported:,.0f} of {overlap.n_members:,.0f} rows had "
             f"{self.propensity_name} below {1 / self.cap:.2g} for {self.at.description}"
             f"{' with an observed outcome' * bool(overlap.n_incomplete)}, so there are no "
-            f"comparable rows for {overlap.unsupported_share:.1%} of the population."
+            f"comparable rows for {spelt} of the population."
         )
 
     def notes(self, overlap: Overlap) -> list[str]:
