@@ -204,7 +204,8 @@ def _compact(frame: pd.DataFrame, levels: dict[int, pd.Index]) -> Array:
         compact[:, plain] = frame.iloc[:, plain].to_numpy(float, na_value=np.nan)
     for j in set(range(frame.shape[1])).difference(plain):
         compact[:, j] = _encode(frame.iloc[:, j], levels.get(j))
-    for name in frame.columns[np.isinf(compact).any(0)]:
+    if np.isinf(compact).any():
+        name = frame.columns[np.isinf(compact).any(0)][0]
         raise InputError(
             f"Column {name!r} holds infinity. Replace it with a number, or leave those cells empty."
         )

@@ -234,8 +234,9 @@ def _all_levels(table: Sampled, name: Hashable) -> pd.Index:
 
 
 def _outcomes(frame: pd.DataFrame, roles: Roles) -> Array:
-    outcomes = np.column_stack([checked_outcome(frame[name]) for name in roles.outcomes])
-    outcomes[np.isnan(outcomes).any(1)] = np.nan
+    columns = [checked_outcome(frame[name]) for name in roles.outcomes]
+    outcomes = np.column_stack(columns)
+    outcomes[np.isnan(columns).any(0)] = np.nan
     return outcomes
 
 

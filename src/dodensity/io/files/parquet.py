@@ -16,6 +16,7 @@ from dodensity.errors import InputError
 from dodensity.io.files.source import Source
 from dodensity.io.reading import Reading
 from dodensity.io.text import Notation
+from dodensity.threads import parallel_map
 
 SUFFIXES = (".parquet", ".pq")
 
@@ -39,11 +40,14 @@ def open_parquet(path: Path, known: Sequence[Hashable], reading: Reading) -> Sou
     names = dataset.schema.names
 
     def column(position: int) -> pd.Series:
-        """One at a time, so that the table is never in memory twice."""
         name = names[position]
         cells = from_arrow(dataset.read([name]).column(0), memory_pool=pa.system_memory_pool())
         pa.default_memory_pool().release_unused()
         return cells.map(keys[name]) if name in keys else cells
+
+    def columns(positions: list[int]) -> list[pd.Series]:
+        """Two at a time, so that the table is never in memory twice."""
+        return list(parallel_map(column, positions, 2))
 
     def partitions(positions: list[int]) -> list[Any]:
         from dask import delayed
@@ -52,7 +56,7 @@ def open_parquet(path: Path, known: Sequence[Hashable], reading: Reading) -> Sou
         groups = (group for file in dataset.fragments for group in file.split_by_row_group())
         return [delayed(_frame)(group, dataset.schema, wanted, keys) for group in groups]
 
-    return Source(names, "Parquet", lambda own: list(map(column, own)), partitions=partitions)
+    return Source(names, "Parquet", columns, partitions=partitions)
 
 
 def _frame(row_group: Any, schema: pa.Schema, names: list[str], keys: Keys) -> pd.DataFrame:
