@@ -80,7 +80,7 @@ class BaseStudy(Displayed, ABC):
         self.notes = engine.notes
 
     @abstractmethod
-    def __getitem__(self, outcome: Hashable) -> Study:
+    def __getitem__(self, outcome: Hashable) -> "Study":
         """The study of one outcome."""
 
     @abstractmethod

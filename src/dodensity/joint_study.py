@@ -120,7 +120,7 @@ class JointStudy(BaseStudy):
         at = list(at) if isinstance(at, Iterator) else at
         return {name: self[name].diagnostics(at, among) for name in self.outcomes}
 
-    def plot(self, ax: Axes | None = None) -> Axes | Array:
+    def plot(self, ax: "Axes | None" = None) -> "Axes | Array":
         """Draws contours under the typical treatments, for each pair of outcomes.
 
         Parameters

@@ -141,7 +141,7 @@ class Study(BaseStudy):
             raise InputError("diagnostics takes a list of treatments, or none for typical ones.")
         return diagnose(self._engine, self._cdfs(at or self.typical_treatments(among), among))
 
-    def plot(self, ax: Axes | None = None) -> Axes:
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draws the distributions under the typical treatments.
 
         Parameters

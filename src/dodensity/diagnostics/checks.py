@@ -87,7 +87,7 @@ class Diagnostics(Displayed):
         """A line for each check, in plain words."""
         return in_words(self.findings)
 
-    def plot(self, ax: Axes | None = None) -> Array:
+    def plot(self, ax: "Axes | None" = None) -> Array:
         """Draw covariate balance, and the calibration of the propensity and the outcome model.
 
         Parameters

@@ -74,7 +74,7 @@ Correction = Callable[[Chunk, Weights, Matrix], tuple[Matrix, Matrix]]
 class Weighting:
     """How any rows are weighted for one intervention and population. Calling it gives `Weights`."""
 
-    at: Intervention
+    at: "Intervention"
     population: Population
     cap: float = np.inf
 

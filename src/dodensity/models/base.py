@@ -310,7 +310,7 @@ class ConditionalDensity(BaseEstimator, ABC):
         compact = self._compact(X)
         return self.model_.prognostic(self.encoder_.expand(compact))
 
-    def laws(self, compact: Array) -> OutcomeLaws | JointLaws:
+    def laws(self, compact: Array) -> "OutcomeLaws | JointLaws":
         """The conditional distributions at some rows, computed once for several questions.
 
         Parameters

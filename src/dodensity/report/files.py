@@ -157,7 +157,7 @@ def _write_page(analysis: Analysis, command: str, stand_ins: dict[str, str], pat
     path.write_text(report_html(analysis, command, stand_ins), "utf-8", "replace")
 
 
-def _save_picture(analysis: Analysis, name: str, stand_ins: StandIns, path: Path) -> None:
+def _save_picture(analysis: Analysis, name: str, stand_ins: "StandIns", path: Path) -> None:
     from dodensity.plots import stacked_figure
     from dodensity.report.drawing import save_png
 
@@ -171,7 +171,7 @@ def _save_picture(analysis: Analysis, name: str, stand_ins: StandIns, path: Path
     save_png(partial(stacked_figure, results, width), dpi, stand_ins, path)
 
 
-def save_figure(analysis: Analysis, stand_ins: StandIns, path: Path) -> None:
+def save_figure(analysis: Analysis, stand_ins: "StandIns", path: Path) -> None:
     from dodensity import plots  # Matplotlib is slow to import
     from dodensity.report.drawing import save_png
 

@@ -73,7 +73,7 @@ class Bounds(Displayed):
         ends = {"lower": lower.estimate, "upper": upper.estimate}
         return lower.iloc[:, :-4].assign(**ends, conf_low=lower.conf_low, conf_high=upper.conf_high)
 
-    def plot(self, ax: Axes | None = None) -> Axes:
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the bounds with their intervals.
 
         Parameters
@@ -112,7 +112,7 @@ class Breakdown:
     interval: float
     _path: pd.DataFrame = field(repr=False, compare=False)  # the bound nearer 0, at each L tried
 
-    def plot(self, ax: Axes | None = None) -> Axes:
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw how the bound nearer 0 moves as L grows.
 
         Parameters
@@ -198,7 +198,7 @@ class Sensitivity(Displayed):
         """
         return self._bounds(lambda law: law.sf(y))
 
-    def plot(self, ax: Axes | None = None) -> Axes:
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the bounds on the effect at each quantile.
 
         Parameters

@@ -188,7 +188,7 @@ class Comparison(Displayed):
         """
         return self._questions_for("confounder_strengths").confounder_strengths()
 
-    def plot(self, ax: Axes | None = None) -> Axes:
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw both densities and their point masses, with bands.
 
         Parameters
@@ -217,7 +217,7 @@ class Comparison(Displayed):
         return self._questions
 
 
-def difference_display(versus: Comparison | JointComparison) -> tuple[str, pd.DataFrame]:
+def difference_display(versus: "Comparison | JointComparison") -> tuple[str, pd.DataFrame]:
     treated, reference = versus.treated, versus.reference
     heading = (
         f"{treated}, against {reference.context.table_label!r}. Differences, with 95% intervals:"

@@ -222,7 +222,7 @@ class Conditional(Displayed):
 
         return Region(level, shape, lambda y: self._at(y, margin, size), example)
 
-    def plot(self, ax: Axes | None = None) -> Axes | Array:
+    def plot(self, ax: "Axes | None" = None) -> "Axes | Array":
         """Draw the quantiles of up to 60 rows, in order of their medians.
 
         Parameters

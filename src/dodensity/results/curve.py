@@ -74,7 +74,7 @@ class Curve(Displayed):
         """
         return self._along(lambda distribution: distribution.quantile(p))
 
-    def plot(self, ax: Axes | None = None, kind: Literal["fan", "ridgeline"] = "fan") -> Axes:
+    def plot(self, ax: "Axes | None" = None, kind: Literal["fan", "ridgeline"] = "fan") -> "Axes":
         """Draw the distributions along the dose.
 
         Parameters

@@ -50,7 +50,7 @@ class Parts(Displayed):
         frames = {part: getattr(self, part).to_frame(level) for part in PARTS}
         return stacked("part", frames)
 
-    def plot(self, ax: Axes | None = None) -> Axes:
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the three estimates with their simultaneous 95% bands.
 
         Parameters
@@ -142,7 +142,7 @@ class Decomposition(Displayed):
         )
         return Parts(group - reference, counterfactual - reference, group - counterfactual)
 
-    def plot(self, ax: Axes | None = None) -> Axes:
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the gap and its parts at each quantile, with simultaneous 95% bands.
 
         Parameters

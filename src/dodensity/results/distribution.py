@@ -366,7 +366,7 @@ class Distribution(Displayed):
         """
         return summarise([self], None, level)
 
-    def plot(self, ax: Axes | None = None) -> Axes:
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the density and the point masses, with their bands.
 
         Parameters

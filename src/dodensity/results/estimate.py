@@ -119,7 +119,7 @@ class Estimate(Displayed):
         shape = self._value.shape
         return pd.DataFrame({k: np.broadcast_to(v, shape).ravel() for k, v in columns.items()})
 
-    def plot(self, ax: Axes | None = None) -> Axes:
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the values with their simultaneous 95% band.
 
         Parameters

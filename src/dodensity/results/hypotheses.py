@@ -43,7 +43,7 @@ class Test:
     p_value: float
     _drawn: Array = field(repr=False, compare=False)
 
-    def plot(self, ax: Axes | None = None) -> Axes:
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the statistic's bootstrap distribution under the null, and its observed value.
 
         Parameters

@@ -232,7 +232,7 @@ class JointDistribution(Displayed):
         """
         return by_outcome({name: self[name].summary(level) for name in self.outcomes})
 
-    def plot(self, ax: Axes | None = None) -> Axes | Array:
+    def plot(self, ax: "Axes | None" = None) -> "Axes | Array":
         """Draw contours of the density for each pair of outcomes.
 
         Parameters
@@ -319,7 +319,7 @@ class JointComparison(Displayed):
         """
         return by_outcome({name: self[name].summary(level) for name in self.treated.outcomes})
 
-    def plot(self, ax: Axes | None = None) -> Axes | Array:
+    def plot(self, ax: "Axes | None" = None) -> "Axes | Array":
         """Draw contours of both densities for each pair of outcomes.
 
         Parameters

@@ -52,7 +52,7 @@ class Region:
         """
         return self._margin(y) >= 0
 
-    def plot(self, ax: Axes | None = None) -> Axes | Array:
+    def plot(self, ax: "Axes | None" = None) -> "Axes | Array":
         """Draw simulated outcomes, coloured by whether they are inside. Of many rows, the first.
 
         Parameters

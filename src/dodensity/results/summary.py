@@ -23,7 +23,7 @@ class Summary(pd.DataFrame):
 
 
 def summarise(
-    arms: Sequence[Distribution], reference: Distribution | None, level: float
+    arms: "Sequence[Distribution]", reference: "Distribution | None", level: float
 ) -> pd.DataFrame:
     """For each statistic: every arm's own figure, then each one's difference from the reference."""
     distributions = [*arms, *([reference] if reference else [])]
@@ -31,7 +31,7 @@ def summarise(
     names = ["mean", "std", *(f"q{p}" for p in QUANTILES), *(f"P(y={y:.10g})" for y in masses)]
     figures = [[d.mean(), d.std(), d.quantile(QUANTILES), d.pmf(masses)] for d in distributions]
 
-    def block(estimates: list[Estimate], *sources: Distribution) -> pd.DataFrame:
+    def block(estimates: list[Estimate], *sources: "Distribution") -> pd.DataFrame:
         frame = pd.concat([e.to_frame(level).iloc[:, -4:] for e in estimates], ignore_index=True)
         return labelled(frame, "statistic", names, sources).assign(
             # Within an arm, the rows behind two treatments are the same ones as far as they go.
@@ -58,14 +58,14 @@ def by_outcome(tables: Mapping[Hashable, pd.DataFrame]) -> pd.DataFrame:
 
 
 def labelled(
-    frame: pd.DataFrame, key: str, names: str | list[Any], sources: Sequence[Distribution]
+    frame: pd.DataFrame, key: str, names: str | list[Any], sources: "Sequence[Distribution]"
 ) -> pd.DataFrame:
     """Puts the columns `key`, treatment and reference in front."""
     frame.insert(0, key, names)
     return with_labels(frame, sources, 1)
 
 
-def with_labels(frame: pd.DataFrame, sources: Sequence[Distribution], at: int) -> pd.DataFrame:
+def with_labels(frame: pd.DataFrame, sources: "Sequence[Distribution]", at: int) -> pd.DataFrame:
     """Inserts the columns treatment and reference."""
     labels: list[Any] = [*(source.context.table_label for source in sources), None]
     for position, role in enumerate(("treatment", "reference")):
@@ -74,6 +74,6 @@ def with_labels(frame: pd.DataFrame, sources: Sequence[Distribution], at: int) -
     return frame
 
 
-def _largest_masses(arms: Sequence[Distribution]) -> list[float]:
+def _largest_masses(arms: "Sequence[Distribution]") -> list[float]:
     totals = pd.Series(sum(arm.point_masses().value for arm in arms), arms[0]._grid.support.masses)
     return np.sort(totals.nlargest(_MAX_MASSES).index).tolist()
