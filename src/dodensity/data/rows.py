@@ -236,7 +236,7 @@ def _all_levels(table: Sampled, name: Hashable) -> pd.Index:
 def _outcomes(frame: pd.DataFrame, roles: Roles) -> Array:
     columns = [checked_outcome(frame[name]) for name in roles.outcomes]
     outcomes = np.column_stack(columns)
-    outcomes[np.isnan(columns).any(0)] = np.nan
+    outcomes[np.isnan(np.stack(columns)).any(0)] = np.nan
     return outcomes
 
 
